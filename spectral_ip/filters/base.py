@@ -1,0 +1,105 @@
+"""What every spectral filter is."""
+
+import copy
+from abc import ABC, abstractmethod
+from dataclasses import FrozenInstanceError, dataclass
+from typing import Any, ClassVar, Self
+
+from spectral_ip.filters.namespace import ARRAYS, Namespace
+from spectral_ip.linalg.arrays import as_count, as_positive
+
+
+class Filter(ABC):
+    """A spectral filter: x = g(A*A)A*y.
+
+    A subclass writes `g`, reading its parameter from `self.lam`, where a larger λ regularises more. It should also
+    write `r` if that has a form without cancellation. Both take s = σ² and a math namespace `m`.
+
+    Examples
+    --------
+    >>> class Quartic(Filter):
+    ...     def g(self, s, m):
+    ...         return s / (s**2 + self.lam**2)
+    ...     def r(self, s, m):
+    ...         return self.lam**2 / (s**2 + self.lam**2)
+    """
+
+    parameter_name: ClassVar[str] = "lam"
+    lam: Any = None
+
+    def __init__(self, lam: float | None = None) -> None:
+        object.__setattr__(self, "lam", lam)
+        self.__post_init__()
+
+    def __post_init__(self) -> None:
+        if self.lam is not None:
+            as_positive(self.lam, "lam", zero=True)
+
+    @abstractmethod
+    def g(self, s: Any, m: Namespace = ARRAYS) -> Any:
+        """Return g(s), which approximates 1/s."""
+
+    def r(self, s: Any, m: Namespace = ARRAYS) -> Any:
+        """Return the residual r(s) = 1 − s·g(s)."""
+        return 1 - s * self.g(s, m)
+
+    @property
+    def parameter(self) -> Any:
+        """The regularization parameter, or None if a rule is to choose it."""
+        return getattr(self, self.parameter_name)
+
+    def at(self, parameter: Any) -> Self:
+        """Return this filter at another parameter, unchecked, so that it may be an array or a symbol."""
+        return self._with(**{self.parameter_name: parameter})
+
+    def _with(self, **changes: Any) -> Self:
+        changed = copy.copy(self)
+        vars(changed).update(changes)
+        return changed
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self):
+            raise FrozenInstanceError(f"a filter cannot be changed; make a new one with another {name}")
+        object.__setattr__(self, name, value)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{key}={value!r}' for key, value in vars(self).items())})"
+
+
+@dataclass(frozen=True)
+class IterativeFilter(Filter):
+    """A filter whose parameter is a number of iterations.
+
+    A subclass writes `g` for step 1 and s in [0, 1], reading `self.iterations`; with a step τ it is applied as
+    τ·g(τs). The default step is 1/‖A‖². Writing `momentum` lets `iterate` run it as a real iteration.
+    """
+
+    parameter_name: ClassVar[str] = "iterations"
+    step_limit: ClassVar[float] = 1.0
+    """The largest step·‖A‖² for which the iteration converges."""
+
+    iterations: Any = None
+    step: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.iterations is not None:
+            as_count(self.iterations, "iterations")
+        if self.step is not None:
+            as_positive(self.step, "step")
+
+    def momentum(self, k: int) -> tuple[float, float]:
+        """Return μ and ω with x_k = x_{k−1} + μ(x_{k−1} − x_{k−2}) + ω·step·A*(y − Ax_{k−1})."""
+        raise TypeError(f"{type(self).__name__} cannot be stepped: it does not define momentum(k)")
+
+    def relative_step(self, norm: float) -> float:
+        """Return step·‖A‖², given ‖A‖; a step with which the iteration diverges is refused."""
+        if self.step is None:
+            return 1.0
+        relative = self.step * norm * norm
+        # At Landweber's limit 2 the error oscillates for ever, while a limit of 1 is itself a valid step.
+        if relative > self.step_limit * (1 + 1e-12) or relative >= 2:
+            raise ValueError(
+                f"step {self.step:g} is too large: {type(self).__name__} converges only up to "
+                f"{self.step_limit:g}/‖A‖² = {self.step_limit / norm / norm:.4g}"
+            )
+        return min(relative, self.step_limit)

@@ -1,0 +1,1 @@
+"""Algorithms on plain arrays; nothing here knows of spaces or operators."""

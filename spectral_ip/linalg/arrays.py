@@ -1,0 +1,102 @@
+"""The one gate through which numbers enter, and norms that hold at any scale."""
+
+import numbers
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+EPS = float(np.finfo(float).eps)
+
+
+def as_array(value: Any, name: str, *, real: bool = False, own: bool = False) -> Array:
+    """Return `value` as a finite double-precision array, or raise an error that names it.
+
+    With `own`, the result is a read-only copy that later changes to `value` cannot reach.
+    """
+    if np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries; remove or fill them")
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind not in "biufcO":
+            raise TypeError(f"its entries have type {array.dtype}")
+        array = array.astype(complex if array.dtype.kind == "c" else float, copy=own)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} must be an array of numbers: {error}") from None
+    if real and np.iscomplexobj(array):
+        raise TypeError(f"{name} must be real")
+    if not np.isfinite(array).all():
+        where = tuple(int(i) for i in np.argwhere(~np.isfinite(array))[0])
+        raise ValueError(f"{name} is not finite: it holds {array[where]}" + f" at index {where}" * bool(where))
+    if own:
+        array.flags.writeable = False
+    return array
+
+
+def as_positive(value: Any, name: str, *, zero: bool = False) -> float:
+    """Return `value` as a finite positive float; `zero` admits 0."""
+    array = as_array(value, name, real=True)
+    if array.ndim or array < 0 or (array == 0 and not zero):
+        raise ValueError(f"{name} must be one {'non-negative' if zero else 'positive'} number, not {value}")
+    return float(array)
+
+
+def as_count(value: Any, name: str, *, least: int = 0) -> int:
+    """Return `value` as an integer of at least `least`."""
+    whole = isinstance(value, numbers.Real) and not isinstance(value, bool) and float(value).is_integer()
+    if not whole or value < least:
+        raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}")
+    return int(value)
+
+
+def as_points(value: Any, name: str) -> Array:
+    """Return an owned array with one point per row; a flat list holds points on the line."""
+    points = as_array(value, name, real=True, own=True)
+    if points.ndim > 2:
+        raise ValueError(f"{name} must have shape (n,) or (n, d), not {points.shape}")
+    return points if points.ndim == 2 else points.reshape(-1, 1)
+
+
+def tabulate(function: Any, name: str, shape: tuple[int, ...], *arguments: Array) -> Array:
+    """Return the values of a user's function at broadcast arguments, as a checked array of `shape`."""
+    # np.where evaluates both branches, so floating-point flags mean nothing; the result is checked instead.
+    with np.errstate(all="ignore"):
+        try:
+            raw = function(*arguments)
+        except (TypeError, ValueError) as error:
+            raise TypeError(
+                f"{name} failed on arrays ({error}); write it with NumPy functions, or wrap it in numpy.vectorize"
+            ) from error
+    values = as_array(raw, f"the value of {name}")
+    if values.ndim not in (0, len(shape)) or any(a not in (1, b) for a, b in zip(values.shape, shape, strict=False)):
+        raise ValueError(f"{name} returned shape {values.shape} where {shape} was expected")
+    return values if values.shape == shape else np.broadcast_to(values, shape).copy()
+
+
+def squared(x: Array) -> Array:
+    """Return |x|² entry by entry."""
+    result: Array = x.real**2 + x.imag**2 if np.iscomplexobj(x) else x * x
+    return result
+
+
+def magnitudes(block: Array) -> Array:
+    """Return a positive scale for each column: its largest modulus, or 1 for a zero column."""
+    largest = np.abs(block).max(axis=0, initial=0.0)
+    return np.where(largest > 0, largest, 1.0)
+
+
+def column_norms(block: Array) -> Array:
+    """Return the Euclidean norm of each column, without overflow or underflow."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        norms: Array = np.sqrt(np.einsum("ij,ij->j", block.conj(), block).real)
+    if np.all((norms > 1e-140) & (norms < 1e140)):
+        return norms
+    scale = magnitudes(block)
+    norms = scale * np.sqrt(squared(block / scale).sum(axis=0))
+    return norms
+
+
+def rounding_level(size: int) -> float:
+    """Return the relative size below which a singular value of a matrix this long is rounding error."""
+    return EPS * min(max(size, 8), 4096)

@@ -1,0 +1,68 @@
+"""Singular value decompositions of arrays: dense, and of numerically low rank."""
+
+from typing import TypeAlias
+
+import numpy as np
+import scipy.linalg
+
+from spectral_ip.linalg.arrays import Array, column_norms, rounding_level
+
+Triplets: TypeAlias = tuple[Array, Array, Array]
+"""U, s and V with M = U diag(s) Vᴴ."""
+
+_BLOCK = 32
+_SPARE = 8
+
+
+def dense_svd(matrix: Array) -> Triplets:
+    """Return the thin SVD."""
+    try:
+        u, s, vh = np.linalg.svd(matrix, full_matrices=False)
+    except np.linalg.LinAlgError:
+        # Divide and conquer can fail to converge where the slower QR iteration does not.
+        u, s, vh = scipy.linalg.svd(matrix, full_matrices=False, lapack_driver="gesvd")
+    return u, s, vh.conj().T
+
+
+def graded_svd(matrix: Array) -> Triplets | None:
+    """Return an SVD whose small singular values have full relative accuracy, or None.
+
+    It applies where the columns differ widely in size but are independent once scaled, as in a polynomial
+    fit. Their units must then not decide the rank. Pivoted QR sorts the grading, and the QR iteration on Rᴴ keeps it.
+    """
+    m, n = matrix.shape
+    norms = column_norms(matrix)
+    if m < n or norms.min() == 0 or norms.max() < 1e3 * norms.min():
+        return None
+    q, r, order = scipy.linalg.qr(matrix, mode="economic", pivoting=True)
+    balanced = np.linalg.svd(r / norms[order], compute_uv=False)
+    if balanced[-1] <= 100 * rounding_level(m) * balanced[0]:
+        return None
+    v, s, uh = scipy.linalg.svd(r.conj().T, lapack_driver="gesvd")
+    return q @ uh.conj().T, s, v[np.argsort(order)]
+
+
+def low_rank_svd(matrix: Array, seed: int = 0) -> Triplets | None:
+    """Return the SVD down to rounding level by a randomised range finder, or None if the rank is not low.
+
+    Blocks of random combinations of the columns are drawn until eight of them add nothing to the span.
+    It gives up as soon as the decay seen so far predicts a rank above a quarter of the size.
+    """
+    m, n = matrix.shape
+    rng = np.random.default_rng(seed)
+    # A sketch inflates the tail relative to the head by less than this margin, so nothing above rounding is lost.
+    tolerance = max(rounding_level(max(m, n)) / 8, rounding_level(0))
+    sketch = np.empty((m, 0), matrix.dtype)
+    while sketch.shape[1] + _BLOCK <= min(m, n) / 4:
+        block = (rng.standard_normal((max(_BLOCK, sketch.shape[1] // 2), n)) @ matrix.T).T
+        sketch = np.hstack([sketch, block])
+        values = np.linalg.svd(sketch, compute_uv=False)
+        if values[-_SPARE] <= tolerance * values[0]:
+            basis = np.linalg.qr(sketch)[0]
+            v, s, u = dense_svd((basis.conj().T @ matrix).conj().T)
+            return basis @ u, s, v
+        half = len(values) // 2
+        decay = np.log(values[half - _SPARE] / values[-_SPARE]) / half
+        if np.log(values[-_SPARE] / values[0] / tolerance) > decay * (min(m, n) / 4 - len(values)):
+            break
+    return None
