@@ -1,0 +1,245 @@
+"""Deciding a claim. A refutation stands only once its witness has been checked on the function as given."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Literal
+
+import sympy as sp
+from mpmath import libmp as raw
+
+from .answers import bits_for, enclosure_of, method, renamed, steps_of, times, value_of
+from .deadline import Stuck, Undefined, remaining, within
+from .intervals import attempt, box_sign, enclose, exact, tight
+from .maxima import Peak, peak_in
+from .problem import Point, Problem
+from .regions import Region, cases, cells, show
+from .results import Enclosure, Verdict, Witness
+from .scaling import scaled
+from .search import Search
+from .signs import compare, sign
+from .smooth import resolve, value_at
+
+Kind = Literal["bound", "sup", "max"]
+_BITS = bits_for(30)
+
+
+def _digits(e: sp.Expr, other: sp.Expr) -> str:
+    """Enough digits of one constant to tell it from another."""
+    for bits in (36, 80, 160, 320):
+        mine, theirs = (raw.to_str(tight(x, bits + 20)[0], raw.prec_to_dps(bits)) for x in (e, other))
+        if mine != theirs:
+            return str(mine)
+    return show(e)
+
+
+class _Decision:
+    """One claim, and the methods that may decide it. Each returns a verdict or raises `Stuck`."""
+
+    def __init__(self, problem: Problem, kind: Kind) -> None:
+        self.original, self.kind = problem, kind
+        self.enclosure = Enclosure()
+        self.steps: list[str] = []
+        if problem.claimed.has(problem.t):
+            problem = replace(problem, f=problem.f - problem.claimed, claimed=sp.S.Zero)
+            self.steps.append(
+                f"The bound varies with {problem.t}, so the function less the bound is compared with 0."
+            )
+        self.problem = problem
+
+    def proved(self, steps: list[str]) -> Verdict:
+        return Verdict("proved", steps=(*self.steps, *steps))
+
+    def refuted(
+        self,
+        values: Point,
+        point: sp.Expr | None,
+        value: sp.Expr,
+        claimed: sp.Expr,
+        steps: list[str],
+        text: str,
+    ) -> Verdict:
+        if not self.problem.admits(values):
+            raise Stuck("the claim fails for a value of an integer parameter that is not an integer")
+        given = ", ".join(f"{p} = {show(v)}" for p, v in values.items())
+        last = f"With {given}, {text}." if given else f"{text[0].upper()}{text[1:]}."
+        witness = Witness({self.problem.names[p]: v for p, v in values.items()}, point, value, claimed)
+        return Verdict("refuted", steps=(*self.steps, *steps, last), witness=witness)
+
+    def exceeded_near(self, target: sp.Expr, values: Point, steps: list[str]) -> Verdict:
+        """Find a point near the target at which the function is above the claim."""
+        problem, region = self.original.at(values), Region()
+        t = problem.t
+        for point in problem.approach(target):
+            with suppress(Stuck):
+                # Intervals reject a hopeless point quickly; exact arithmetic then has the last word.
+                rough = (
+                    attempt(problem.f - problem.claimed, 200, {t: enclose(point, 200)})
+                    if problem.claimed is not -sp.oo
+                    else None
+                )
+                if (rough and box_sign(rough) < 0) or not problem.contains(point, region):
+                    continue
+                if rough and box_sign(rough) > 0:
+                    # Left unevaluated, as (1 − 10⁻⁹)^(10⁹) would take for ever to write as a fraction.
+                    large = any(abs(p.exp) > 2000 for p in problem.f.atoms(sp.Pow) if p.exp.is_Number)
+                    if large or not point.is_Rational or any(p.exp.has(t) for p in problem.f.atoms(sp.Pow)):
+                        with sp.evaluate(False):
+                            value = problem.f.xreplace({t: point})
+                    else:
+                        value = value_at(problem.f, t, point, region)
+                    claimed = value_at(problem.claimed, t, point, region)
+                else:
+                    value = value_at(problem.f, t, point, region)
+                    claimed = (
+                        problem.claimed if rough is None else value_at(problem.claimed, t, point, region)
+                    )
+                    if compare(value, claimed, region) <= 0:
+                        continue
+                text = f"at {t} = {show(point)} the function is {_digits(value, claimed)}, which is above {_digits(claimed, value)}"
+                return self.refuted(values, point, value, claimed, steps, text)
+        raise Stuck("the claim appears false, but no point was found that shows it")
+
+    def by_supremum(self, problem: Problem, values: Point) -> Verdict:
+        """Find the supremum exactly in each case of the parameters, and compare."""
+
+        def judge(region: Region) -> tuple[Peak, int]:
+            peak = peak_in(problem, region)
+            claimed = problem.claimed.xreplace(region.fixed)
+            if isinstance(claimed, sp.Piecewise) and claimed.has(sp.oo):
+                claimed = resolve(claimed.xreplace({sp.oo: sp.Dummy()}), region)
+                claimed = sp.oo if claimed.is_Dummy else claimed
+            order = compare(peak.value, claimed, region)
+            how = ("equals", "is above", "is below")[order]
+            means = (
+                "their difference reduces to 0 in exact algebra"
+                if order == 0
+                else "the sign of their difference is proved"
+            )
+            region.note(f"That {how} {show(claimed)}: {means}.")
+            return peak, order
+
+        found = [case for whole in problem.regions() for case in cases(whole, judge)]
+        if not values:
+            with suppress(Stuck), within(remaining() / 3, "the enclosure"):
+                self.enclosure = enclosure_of(value_of([(r, peak) for r, (peak, _) in found], problem), _BITS)
+        failures = [
+            (region, peak, order)
+            for region, (peak, order) in found
+            if order > 0 or (order < 0 and self.kind != "bound") or (self.kind == "max" and not peak.attained)
+        ]
+        if not failures:
+            return self.proved(steps_of(found))
+        obstacle = Stuck("it is not known whether the supremum is attained")
+        for region, peak, order in sorted(failures, key=lambda failure: (-failure[2], len(failure[0].fixed))):
+            here = problem.sample(region)
+            at, value, claimed = (e.xreplace(here) for e in (peak.at, peak.value, problem.claimed))
+            steps = steps_of([(region, peak)])
+            steps = [f"Take {region}.", *steps] if len(found) > 1 else steps
+            try:
+                if order > 0:
+                    return self.exceeded_near(at, values | here, steps)
+                if order < 0 and compare(value, claimed, Region()) < 0:
+                    text = (
+                        f"the supremum is {_digits(value, claimed)}, which is below {_digits(claimed, value)}"
+                    )
+                    return self.refuted(values | here, at, value, claimed, steps, text)
+                if order == 0 and peak.attained is False:
+                    text = f"the supremum is only approached, as {problem.t} tends to {show(at)}"
+                    return self.refuted(values | here, at, value, claimed, steps, text)
+            except Stuck as error:
+                obstacle = error
+        raise obstacle
+
+    def by_sign(self) -> Verdict:
+        """Show that bound − f ≥ 0 directly, which needs no formula for the supremum."""
+        problem = self.problem
+
+        def judge(region: Region) -> sp.Expr | None:
+            own = problem.at(region.fixed)
+            m, _, own = scaled(replace(own, f=own.claimed - own.f))
+            t = own.t
+            if m != 1:
+                region.note(f"Put {problem.t} = {m * t}.")
+            if compare(own.lo, own.hi, region) >= 0:
+                raise Stuck(f"the domain has no interior for {region}")
+            pieces = cells(region.between(t, own.lo, own.hi), t, lambda cell: sign(own.f, cell))
+            for cell, side in pieces:
+                if side < 0:
+                    return m * next(end for end in (*cell.bounds[t], sp.S.Zero) if end not in (sp.oo, -sp.oo))
+            ends = [end for end, closed in zip((own.lo, own.hi), own.closed, strict=True) if closed]
+            for point in ends + [cell.bounds[t][0] for cell, _ in pieces[1:]]:
+                with suppress(Undefined):
+                    if sign(value_at(own.f, t, point, region), region) < 0:
+                        return m * point
+            region.note(
+                f"So the bound less the function, a positive multiple of {show(own.f)}, is nowhere negative."
+            )
+            return None
+
+        found = [case for whole in problem.regions() for case in cases(whole, judge)]
+        for region, point in found:
+            if point is not None:
+                here = problem.sample(region)
+                return self.exceeded_near(point.xreplace(here), here, [])
+        return self.proved(steps_of(found))
+
+    def by_search(self, problem: Problem, values: Point) -> Verdict:
+        """Branch and bound. It proves inequalities and refutes, but cannot prove an equality."""
+        m, factor, plain = scaled(problem)
+        level = sp.powsimp(sp.expand_power_base(problem.claimed / factor))
+        if sp.Tuple(plain.f, plain.lo, plain.hi, level).free_symbols - {plain.t}:
+            raise Stuck("the parameters do not scale out, and trying values of them cannot prove a claim")
+        search, claim = Search(plain, _BITS), tight(level, _BITS + 40)
+        below = raw.mpf_le if self.kind == "bound" else raw.mpf_lt
+        try:
+            search.run(lambda box: bool(raw.mpf_gt(box[0], claim[1]) or below(box[1], claim[0])))
+        finally:
+            if not values and self.enclosure == Enclosure():
+                self.enclosure = times(factor, search.box, _BITS)
+        here = problem.sample(problem.regions()[0])
+        if search.best is not None and raw.mpf_gt(search.box[0], claim[1]):
+            return self.exceeded_near((m * search.best).xreplace(here), values | here, [])
+        steps = [f"Put {problem.t} = {m * plain.t} and divide by {factor}."] if (m, factor) != (1, 1) else []
+        top = exact(search.box[1])
+        steps += [
+            *search.notes,
+            f"Interval arithmetic on {search.pieces} pieces that cover the {'rest' if search.notes else 'domain'} bounds {show(plain.f)} by {_digits(top, level)}, which is at most {show(level)}.",
+        ]
+        if self.kind == "bound":
+            return self.proved(steps)
+        value, claimed = (factor * top).xreplace(here), problem.claimed.xreplace(here)
+        return self.refuted(
+            values | here, None, value, claimed, steps, f"the supremum is below {show(claimed)}"
+        )
+
+    def by_samples(self) -> Verdict:
+        """Look for a counterexample among values of the parameters."""
+        for values in self.problem.samples():
+            for attempt_with in (self.by_supremum, self.by_search):
+                with suppress(Stuck), within(remaining() / 5, "a sample"):
+                    if (found := attempt_with(self.problem.at(values), values)).verdict == "refuted":
+                        return found
+                    break
+        raise Stuck("no counterexample was found among the values of the parameters tried")
+
+
+def decide(problem: Problem, kind: Kind) -> Verdict:
+    """Try each method in turn, within the present deadline."""
+    claim, obstacles = _Decision(problem, kind), list[str]()
+    methods = [(0.6, "the exact analysis", lambda: claim.by_supremum(claim.problem, {}))]
+    if kind == "bound":
+        methods.append((0.35, "the sign analysis", claim.by_sign))
+    methods.append(
+        (0.6 if problem.ranges else 0.9, "branch and bound", lambda: claim.by_search(claim.problem, {}))
+    )
+    if problem.ranges:
+        methods.append((0.9, "the search for a counterexample", claim.by_samples))
+    for share, task, run in methods:
+        with method(share, task, obstacles):
+            verdict = run()
+            break
+    else:
+        verdict = Verdict("undecided", reason="; ".join(dict.fromkeys(obstacles)))
+    return replace(verdict, enclosure=renamed(claim.enclosure, problem))

@@ -1,0 +1,111 @@
+"""Signs and closed forms of real numbers. Intervals prove a sign; only exact algebra proves a zero."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from functools import lru_cache
+
+import sympy as sp
+
+from . import signs, smooth
+from .algebra import cancels, factored, factors, is_algebraic_zero
+from .deadline import Stuck, remaining, within
+from .intervals import attempt, box_sign, exact, tight
+from .regions import Region, show
+from .roots import Root, X
+
+
+def _solves_equation(f: sp.Expr, root: Root) -> bool:
+    """Whether the factor f is the one factor of the root's equation that can vanish there."""
+    content, parts = factors(smooth.value_at(root.equation, X, root, Region()))
+    vanishing = [g for g, _ in parts if not box_sign(attempt(g, 256))]
+    return bool(content) and vanishing in ([f], [-f])
+
+
+def _vanishes(e: sp.Expr) -> bool:
+    e = smooth.resolve(e, Region())
+    if cancels(e) or is_algebraic_zero(e):
+        return True
+    roots = e.atoms(Root)
+    for f, m in factors(e)[1]:
+        suspect = m > 0 and not box_sign(attempt(f, 256))
+        if suspect and (is_algebraic_zero(f) or any(_solves_equation(f, root) for root in roots)):
+            return True
+    explicit = closed_form(e)
+    return bool(explicit != e) and _vanishes(explicit)
+
+
+@lru_cache(maxsize=16384)
+def constant_sign(e: sp.Expr) -> int:
+    """The sign of a constant; raises `Stuck` if it is tiny and not provably zero."""
+    for prec in (64, 256):
+        if found := box_sign(attempt(e, prec)):
+            return found
+    if _vanishes(e):
+        return 0
+    plain = smooth.resolve(e, Region())
+    if plain.is_Mul:
+        return math.prod(map(constant_sign, plain.args))
+    if isinstance(plain, sp.exp) or (plain.is_Pow and not plain.exp.is_Integer):
+        return 1
+    if isinstance(plain, sp.log):
+        return constant_sign(plain.args[0] - 1)
+    for prec in (1024, 8192):
+        if found := box_sign(attempt(plain, prec)):
+            return found
+    raise Stuck(f"{show(e)} could not be told from zero, nor proved to be zero")
+
+
+def solutions(equation: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
+    """Guesses at the zeros of a function. They may be wrong or incomplete: the caller checks each."""
+    found = []
+    if equation.atoms(sp.Function) or any(not p.exp.is_Number for p in equation.atoms(sp.Pow)):
+        with suppress(Exception), within(min(2.0, remaining() / 3), "solving"):
+            found = sp.solve(equation, x, check=False, simplify=False)
+    other_branch = [s.replace(sp.LambertW, lambda z, *_: sp.LambertW(z, -1)) for s in found]
+    return [s for s in dict.fromkeys(found + other_branch) if not s.has(sp.I)]
+
+
+@lru_cache(maxsize=1024)
+def _explicit(root: Root) -> sp.Expr:
+    if root.polynomial is not None:
+        return root
+    region = Region()
+
+    def is_root(guess: sp.Expr) -> bool:
+        with suppress(Stuck):
+            return (
+                not box_sign(attempt(guess - root, 128))
+                and signs.compare(root.lo, guess, region) < 0 < signs.compare(root.hi, guess, region)
+                and constant_sign(smooth.value_at(root.equation, X, guess, region)) == 0
+            )
+        return False
+
+    if not 1e-300 < abs(root.evalf(5)) < 1e300:
+        return root
+    for unit in (sp.S.One, sp.pi):
+        if is_root(guess := exact(tight(root / unit, 100)[0]).limit_denominator(10_000) * unit):
+            return guess
+    return next((s for s in solutions(root.equation, X) if not s.has(Root) and is_root(s)), root)
+
+
+def closed_form(e: sp.Expr) -> sp.Expr:
+    """Replace each `Root` by a formula, where one is found and proved to be that root."""
+    return e.xreplace({root: _explicit(root) for root in e.atoms(Root)})
+
+
+def simplest(e: sp.Expr, region: Region) -> sp.Expr:
+    """A short formula for `e`, by steps that keep its value."""
+    if e.is_Atom and not isinstance(e, Root):
+        return e
+    forms = [e]
+    with suppress(Stuck), within(remaining() / 3, "simplifying"):
+        forms = [smooth.resolve(closed_form(e), region)]
+        forms.append(factored(forms[0]))
+        if e.is_number and e.has(Root):
+            # The ν-method's equal ripples have irrational places but a rational square.
+            square = factored(forms[0] ** 2)
+            if square.is_Rational:
+                forms.append(constant_sign(e) * sp.sqrt(square))
+    return min(forms, key=lambda form: (form.has(Root), sp.count_ops(form)))

@@ -1,0 +1,148 @@
+"""The exact supremum: cut the interval where f stops being analytic and monotone, and compare the ends."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import sympy as sp
+from mpmath import libmp as raw
+
+from .constants import closed_form, simplest
+from .deadline import Stuck, Undefined
+from .intervals import attempt, greatest
+from .limits import limit
+from .problem import Problem
+from .regions import Region, cases, cells, show
+from .scaling import scaled
+from .signs import compare, sign
+from .smooth import resolve, value_at
+
+
+@dataclass(frozen=True)
+class Peak:
+    """A value that f takes at a point, or tends to there. `attained` is None if that is not known."""
+
+    value: sp.Expr
+    at: sp.Expr
+    attained: bool | None
+
+
+def _brief(e: sp.Expr) -> str:
+    """A constant's digits if its formula is long."""
+    text = str(e) if sp.count_ops(e) < 25 or not e.is_number else f"{e.evalf(15)}..."
+    return show(text)
+
+
+def _interior(lo: sp.Expr, hi: sp.Expr) -> sp.Expr:
+    return (
+        (sp.S.Zero if hi is sp.oo else hi - 1) if lo is -sp.oo else lo + 1 if hi is sp.oo else (lo + hi) / 2
+    )
+
+
+def _candidates(problem: Problem, region: Region) -> list[Peak]:
+    f, t = problem.f, problem.t
+
+    def monotone(cell: Region) -> tuple[sp.Expr, int]:
+        sign(t, cell)
+        formula = resolve(f, cell)
+        return formula, sign(sp.diff(formula, t), cell)
+
+    pieces = cells(region.between(t, problem.lo, problem.hi), t, monotone)
+    peaks, shown = [], None
+    for cell, (formula, direction) in pieces:
+        if formula != shown:
+            region.note(
+                f"For {cell.span(t)}, the function is {show(formula)}, with derivative {show(sp.diff(formula, t))}."
+            )
+            shown = formula
+        region.note(f"It is {('constant', 'increasing', 'decreasing')[direction]} for {cell.span(t)}.")
+        if direction == 0:
+            inside = _interior(*cell.bounds[t])
+            peaks.append(Peak(value_at(formula, t, inside, region), inside, True))
+    ends = [problem.lo, *(cell.bounds[t][1] for cell, _ in pieces)]
+    for index, point in enumerate(ends):
+        found, exceeded = [], []
+        if 0 < index < len(pieces) or problem.closed[index > 0]:
+            try:
+                found.append(Peak(value_at(f, t, point, region), point, True))
+            except Undefined:
+                region.note(f"It has no value at {t} = {show(point)}, so that point is left out.")
+        sides = [(pieces[i], inward) for i, inward in ((index - 1, -1), (index, 1)) if 0 <= i < len(pieces)]
+        for (cell, (formula, direction)), inward in sides:
+            if direction == -inward:
+                found.append(Peak(limit(formula, t, point, inward, cell), point, False))
+        for (cell, (formula, direction)), inward in sides:
+            if direction == inward and found:
+                # f rises away from this limit, so a candidate equal to it is not the supremum.
+                with suppress(Stuck):
+                    exceeded.append(limit(formula, t, point, inward, cell))
+        for peak in found:
+            if peak.value not in exceeded:
+                peaks.append(peak)
+            exceeded.append(peak.value)
+    return peaks
+
+
+def _highest(peaks: list[Peak], region: Region) -> Peak:
+    if all(peak.value.is_number for peak in peaks):
+        boxes = [attempt(peak.value, 256) for peak in peaks]
+        floor = raw.fninf
+        for box in boxes:
+            floor = greatest(floor, box[0])
+        peaks = [peak for peak, box in zip(peaks, boxes, strict=True) if raw.mpf_ge(box[1], floor)]
+        peaks = [replace(peak, value=simplest(peak.value, region)) for peak in peaks]
+    best = next((peak for peak in peaks if peak.value is sp.oo), None)
+    if best:
+        return best
+    best = peaks[0]
+    for peak in peaks[1:]:
+        try:
+            order = compare(peak.value, best.value, region)
+        except Stuck:
+            if not (peak.value.is_number and best.value.is_number):
+                raise
+            tied = sp.Max(best.value, peak.value, evaluate=False)
+            best = Peak(tied, best.at, best.attained if best.attained == peak.attained else None)
+            continue
+        if order > 0 or (order == 0 and peak.attained and not best.attained):
+            best = peak
+    return best
+
+
+def peak_in(problem: Problem, region: Region) -> Peak:
+    """The supremum throughout a region of parameters; raises `Split` where its formula changes."""
+    problem = problem.at(region.fixed)
+    m, c, plain = scaled(problem)
+    if m != 1 or c != 1:
+        change = f"Put {problem.t} = {m * plain.t}. " if m != 1 else ""
+        region.note(
+            f"{change}The function is the positive factor {c} times {show(plain.f)}, which is studied from here on."
+        )
+    lo, hi = (end if end in (sp.oo, -sp.oo) else resolve(end, region) for end in (plain.lo, plain.hi))
+    plain = replace(plain, lo=lo, hi=hi)
+    if (order := compare(lo, hi, region)) < 0:
+        peaks = _candidates(plain, region)
+    elif order == 0 and all(problem.closed):
+        peaks = [Peak(value_at(plain.f, plain.t, lo, region), lo, True)]
+    else:
+        raise Stuck(f"the domain is empty for {region}")
+    listed = (
+        f"{'the value' if p.attained else 'the limit'} {_brief(p.value)} at {plain.t} = {_brief(p.at)}"
+        for p in peaks
+    )
+    region.note(f"A monotone piece is highest at an end, so the candidates are: {'; '.join(listed)}.")
+    best = _highest(peaks, region)
+    value = best.value if best.value.is_number else simplest(best.value, region)
+    value = value if value is sp.oo else c * value
+    at = best.at if best.at in (sp.oo, -sp.oo) else m * closed_form(best.at)
+    how = {True: f", attained at {problem.t} = {_brief(at)}", False: ", not attained", None: ""}[
+        best.attained
+    ]
+    region.note(f"The supremum is {show(value)}{how}.")
+    return Peak(value, at, best.attained)
+
+
+def peaks(problem: Problem) -> list[tuple[Region, Peak]]:
+    """The supremum in each case of the parameters."""
+    return [case for whole in problem.regions() for case in cases(whole, lambda part: peak_in(problem, part))]

@@ -1,0 +1,194 @@
+"""A function on an interval, in the form that the methods work on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import count, product
+
+import sympy as sp
+
+from .deadline import Stuck
+from .intervals import exact, middle, tight
+from .regions import Region
+from .roots import from_sympy
+from .signs import compare
+
+Point = dict[sp.Symbol, sp.Expr]
+
+
+def as_written(e: sp.Expr) -> sp.Expr:
+    """Replace each float by the decimal that it prints as, so that 0.1 is 1/10."""
+
+    def decimal(x: sp.Float) -> sp.Expr:
+        double = x._prec == 53 and sp.Float(float(x)) == x
+        if double:
+            return sp.Rational(repr(float(x)))
+        return sp.Rational(str(x)) if sp.Float(str(x), precision=x._prec) == x else sp.Rational(x)
+
+    return e.xreplace({x: decimal(x) for x in e.atoms(sp.Float)})
+
+
+def _elementary(e: sp.Expr) -> sp.Expr:
+    """Rewrite in the few functions that the methods know."""
+    rules = {
+        sp.sinh: lambda x: (sp.exp(x) - sp.exp(-x)) / 2,
+        sp.cosh: lambda x: (sp.exp(x) + sp.exp(-x)) / 2,
+        sp.tanh: lambda x: 1 - 2 / (sp.exp(2 * x) + 1),
+        sp.coth: lambda x: 1 + 2 / (sp.exp(2 * x) - 1),
+        sp.sech: lambda x: 2 / (sp.exp(x) + sp.exp(-x)),
+        sp.csch: lambda x: 2 / (sp.exp(x) - sp.exp(-x)),
+        sp.asinh: lambda x: sp.log(x + sp.sqrt(x**2 + 1)),
+        sp.acosh: lambda x: sp.log(x + sp.sqrt(x - 1) * sp.sqrt(x + 1)),
+        sp.atanh: lambda x: (sp.log(1 + x) - sp.log(1 - x)) / 2,
+        sp.tan: lambda x: sp.sin(x) / sp.cos(x),
+        sp.cot: lambda x: sp.cos(x) / sp.sin(x),
+        sp.erfc: lambda x: 1 - sp.erf(x),
+        sp.sinc: lambda x: sp.Piecewise((1, sp.Eq(x, 0)), (sp.sin(x) / x, True)),
+        sp.sign: lambda x: sp.Piecewise((1, x > 0), (-1, x < 0), (0, True)),
+        sp.Heaviside: lambda x, at_zero: sp.Piecewise((1, x > 0), (0, x < 0), (at_zero, True)),
+    }
+    for function, rule in rules.items():
+        e = e.replace(function, rule) if e.has(function) else e
+    named = {c: c.rewrite(sp.sqrt) for c in e.atoms(type(sp.GoldenRatio))}
+    return e.xreplace(named | {root: from_sympy(root) for root in e.atoms(sp.CRootOf)})
+
+
+def _simple_between(lo: sp.Expr, hi: sp.Expr) -> sp.Expr:
+    region = Region()
+    for guess in map(sp.Rational, ("1", "2", "1/2", "3", "1/4", "4", "3/2", "10", "1/10", "-1")):
+        if compare(lo, guess, region) < 0 < compare(hi, guess, region):
+            return guess
+    for bits in (20, 200, 2000):
+        guess = exact(middle(tight(lo, bits)[1], tight(hi, bits)[0]))
+        if compare(lo, guess, region) < 0 < compare(hi, guess, region):
+            return guess
+    raise Stuck(f"no number was found between {lo} and {hi}")
+
+
+@dataclass(frozen=True)
+class Problem:
+    """f(t) between `lo` and `hi`, and the value claimed for it, if any.
+
+    Attributes
+    ----------
+    closed
+        Whether the left and the right end belong to the domain.
+    ranges
+        The interval of each parameter.
+    names
+        The caller's symbol for each of ours.
+    """
+
+    f: sp.Expr
+    t: sp.Symbol
+    lo: sp.Expr
+    hi: sp.Expr
+    closed: tuple[bool, bool]
+    claimed: sp.Expr
+    ranges: Mapping[sp.Symbol, sp.Interval]
+    names: Mapping[sp.Symbol, sp.Symbol]
+
+    @classmethod
+    def of(
+        cls,
+        f: sp.Expr,
+        claimed: sp.Expr,
+        t: sp.Symbol,
+        domain: sp.Interval,
+        ranges: Mapping[sp.Symbol, sp.Interval],
+    ) -> Problem:
+        """Make the variable real, the parameters positive and the floats exact."""
+        # The variable is never made positive: sympy would then decide t > 0, and lose the point t = 0.
+        own = {t: sp.Symbol(t.name, real=True)} | {p: sp.Symbol(p.name, positive=True) for p in ranges}
+        f, claimed, lo, hi = (
+            _elementary(as_written(e).xreplace(own)) for e in (f, claimed, domain.start, domain.end)
+        )
+        closed = not domain.left_open, not domain.right_open
+        intervals = {own[p]: as_written(interval) for p, interval in ranges.items()}
+        return cls(f, own[t], lo, hi, closed, claimed, intervals, {new: old for old, new in own.items()})
+
+    def at(self, values: Mapping[sp.Symbol, sp.Expr]) -> Problem:
+        """The problem with some parameters given values."""
+        f, lo, hi, claimed = (e.xreplace(values) for e in (self.f, self.lo, self.hi, self.claimed))
+        ranges = {p: interval for p, interval in self.ranges.items() if p not in values}
+        return replace(self, f=f, lo=lo, hi=hi, claimed=claimed, ranges=ranges)
+
+    def regions(self) -> list[Region]:
+        """The parameters' open box, and its faces where a range includes an end."""
+        found = [Region({p: (interval.start, interval.end) for p, interval in self.ranges.items()})]
+        for p, interval in self.ranges.items():
+            ends = [
+                end
+                for end, left_out in (
+                    (interval.start, interval.left_open),
+                    (interval.end, interval.right_open),
+                )
+                if not left_out
+            ]
+            found += [region.at(p, end) for region in found for end in ends]
+        return found
+
+    def admits(self, values: Point) -> bool:
+        """Whether the values respect the caller's integer symbols."""
+        return all(value.is_Integer or not self.names[p].is_integer for p, value in values.items())
+
+    def sample(self, region: Region) -> Point:
+        """Simple values of the parameters inside a region."""
+        values: Point = {}
+        for p, (lo, hi) in region.bounds.items():
+            lo, hi = lo.xreplace(values), hi.xreplace(values)
+            whole = sp.floor(lo) + 1 if self.names[p].is_integer else hi
+            values[p] = whole if compare(whole, hi, Region()) < 0 else _simple_between(lo, hi)
+        return values | {p: value.xreplace(values) for p, value in region.fixed.items()}
+
+    def samples(self) -> Iterator[Point]:
+        """Values of the parameters, from plain to extreme. They can refute a claim but never prove one."""
+        tried = [sp.Rational(v) for v in ("1", "2", "1/2", "10", "1/10", "3", "1e3", "1e-3", "1e9", "1e-9")]
+        axes = []
+        for p, interval in self.ranges.items():
+            inside = [
+                self.sample(Region({p: (interval.start, interval.end)}))[p],
+                *tried,
+                interval.start,
+                interval.end,
+            ]
+            axes.append(
+                [v for v in dict.fromkeys(inside) if interval.contains(v) is sp.true and self.admits({p: v})]
+            )
+        for indices in sorted(
+            product(*(range(len(axis) if len(axes) < 5 else min(2, len(axis))) for axis in axes)), key=sum
+        ):
+            yield {p: axis[i] for p, axis, i in zip(self.ranges, axes, indices, strict=True)}
+
+    def contains(self, point: sp.Expr, region: Region) -> bool:
+        """Whether a finite point is in the domain."""
+        left, right = compare(point, self.lo, region), compare(self.hi, point, region)
+        return (left > 0 or (left == 0 and self.closed[0])) and (right > 0 or (right == 0 and self.closed[1]))
+
+    def approach(self, point: sp.Expr) -> Iterator[sp.Expr]:
+        """Simple numbers ever closer to a constant or to ±∞, from both sides."""
+        if point.is_Rational:
+            yield point
+        for n in (0, 1, 2, 3, 4, 6, 8, 10, 13, 16, 20, 32, 64, 128, 256, 512):
+            if point in (sp.oo, -sp.oo):
+                yield sp.sign(point) * 10**n
+                continue
+            near = point
+            if not point.is_Rational:
+                with suppress(Stuck, ValueError, OverflowError):
+                    near = sp.floor(exact(tight(point, 4 * n + 30)[0]) * 10**n) / 10**n
+            yield from (near + k * sp.Rational(1, 10**n) for k in (0, 1, -1, 2))
+        if point not in (sp.oo, -sp.oo):
+            yield point
+        for n in (4, 5, 6, 8, 12, 16, 24, 32, 50):
+            far = sp.exp(10**n)
+            yield from (
+                [sp.sign(point) * far] if point in (sp.oo, -sp.oo) else (point + 1 / far, point - 1 / far)
+            )
+
+    def fresh_symbol(self) -> sp.Symbol:
+        """A real symbol whose name is not in use."""
+        taken = {symbol.name for symbol in self.names}
+        return next(sp.Symbol(name, real=True) for n in count() if (name := f"u{n or ''}") not in taken)

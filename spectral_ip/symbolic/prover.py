@@ -1,0 +1,202 @@
+"""The public calls: they check their arguments and hand the work to a process with a time limit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+
+from .answers import find_supremum
+from .claims import Kind, decide
+from .deadline import Stuck
+from .problem import Problem
+from .regions import show
+from .results import Supremum, Verdict, supremum_tex, tex
+from .worker import call
+
+Ranges = Mapping[sp.Symbol, sp.Interval]
+POSITIVE = sp.Interval.open(0, sp.oo)
+TIMEOUT = 10.0
+
+
+def as_expression(value: Any, name: str) -> sp.Expr:
+    """A number or a sympy expression. Text is refused, because sympy would run it as code."""
+    if isinstance(value, bool) or not (isinstance(value, sp.Expr | Real) or hasattr(value, "_mpf_")):
+        raise TypeError(
+            f"{name} must be a number or a sympy expression, not {type(value).__name__}; text is never evaluated"
+        )
+    e = sp.sympify(value, strict=True)
+    if e.has(sp.nan, sp.zoo, sp.I):
+        raise ValueError(f"{name} must be real, but is {show(e)}")
+    if unknown := e.atoms(AppliedUndef):
+        raise TypeError(f"{name} contains the undefined function {unknown.pop()}")
+    if e.is_Matrix or not all(s.is_Symbol and s.is_commutative for s in e.free_symbols):
+        raise TypeError(f"{name} must be a scalar expression in ordinary symbols")
+    return e
+
+
+def check_timeout(timeout: float) -> None:
+    """Refuse a time limit that is not a positive number."""
+    if not (isinstance(timeout, Real) and timeout > 0):
+        raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}")
+
+
+def _ranges(
+    parts: tuple[sp.Basic, ...], variable: sp.Symbol, domain: sp.Interval, where: Ranges | None
+) -> Ranges:
+    """Check the symbols, and return the range of each parameter."""
+    if not isinstance(variable, sp.Symbol):
+        raise TypeError(f"variable must be a sympy Symbol, not {type(variable).__name__}")
+    if not isinstance(domain, sp.Interval):
+        raise TypeError(f"domain must be a sympy Interval with more than one point, not {domain!r}")
+    if variable in domain.free_symbols:
+        raise ValueError(f"the domain depends on the variable {variable}")
+    parameters = sorted(set().union(*(e.free_symbols for e in (*parts, domain))) - {variable}, key=str)
+    names = [symbol.name for symbol in (variable, *parameters)]
+    if twice := {name for name in names if names.count(name) > 1}:
+        raise ValueError(f"two different symbols are named {twice.pop()}; give them the same assumptions")
+    if variable.is_integer:
+        raise ValueError(f"the variable ranges over an interval, but {variable} is declared an integer")
+    for p in parameters:
+        if p.is_positive is False:
+            raise ValueError(f"parameters are taken to be positive, but {p} is declared not to be")
+    ranges = dict.fromkeys(parameters, POSITIVE)
+    for p, interval in (where or {}).items():
+        if p not in ranges:
+            raise ValueError(f"where names {p!r}, which is not a parameter of the claim")
+        if not isinstance(interval, sp.Interval) or interval.free_symbols or interval.start < 0:
+            raise ValueError(f"the range of {p} must be an Interval of positive numbers, not {interval!r}")
+        ranges[p] = interval & POSITIVE
+    return ranges
+
+
+def _supremum(f: sp.Expr, t: sp.Symbol, domain: sp.Interval, ranges: Ranges, digits: int) -> dict[str, Any]:
+    return find_supremum(Problem.of(f, sp.S.Zero, t, domain, ranges), digits)
+
+
+def _decide(
+    f: sp.Expr, claimed: sp.Expr, t: sp.Symbol, domain: sp.Interval, ranges: Ranges, kind: Kind
+) -> Verdict:
+    verdict = decide(Problem.of(f, claimed, t, domain, ranges), kind)
+    if kind == "bound":
+        text = f"{show(f)} <= {show(claimed)} for {t} in {domain}"
+        latex = rf"{tex(f)} \le {tex(claimed)} \quad \text{{for }} {tex(t)} \in {tex(domain)}"
+    else:
+        text = f"{kind} of {show(f)} for {t} in {domain} is {show(claimed)}"
+        latex = f"{supremum_tex(f, t, domain, kind)} = {tex(claimed)}"
+    for p, interval in ranges.items():
+        text += f", {p} > 0" if interval == POSITIVE else f", {p} in {interval}"
+        latex += rf",\ {tex(p)} > 0" if interval == POSITIVE else rf",\ {tex(p)} \in {tex(interval)}"
+    floats = ("Each float is read as the decimal that it prints as.",) * sp.Tuple(f, claimed, domain).has(
+        sp.Float
+    )
+    return replace(verdict, claim=text, claim_latex=latex, steps=floats + verdict.steps)
+
+
+def _verify(
+    expr: Any,
+    claimed: sp.Expr,
+    t: sp.Symbol,
+    domain: sp.Interval,
+    where: Ranges | None,
+    kind: Kind,
+    timeout: float,
+) -> Verdict:
+    f = as_expression(expr, "expr")
+    ranges = _ranges((f, claimed), t, domain, where)
+    if kind != "bound" and t in claimed.free_symbols:
+        raise ValueError(f"a supremum over {t} cannot depend on {t}")
+    check_timeout(timeout)
+    try:
+        return call(_decide, f, claimed, t, domain, ranges, kind, timeout=timeout)
+    except Stuck as error:
+        # Even printing an expression can take sympy a long time, so the claim is not spelt out.
+        return Verdict("undecided", "the claim", r"\text{the claim}", reason=str(error))
+
+
+def supremum(
+    expr: Any,
+    variable: sp.Symbol,
+    domain: sp.Interval,
+    *,
+    where: Ranges | None = None,
+    digits: int = 30,
+    timeout: float = TIMEOUT,
+) -> Supremum:
+    """Find sup f(t) over an interval, for all positive values of the other symbols.
+
+    Parameters
+    ----------
+    expr : sympy.Expr
+        The function. Isolated points where it has no value, such as poles and 0/0, are left out.
+        A float is read as the decimal that it prints as.
+    variable : sympy.Symbol
+    domain : sympy.Interval
+        It may be open or unbounded, and its ends may hold parameters.
+    where : dict, optional
+        A narrower interval for any parameter, such as ``{p: Interval.open(0, 1)}``.
+    digits : int
+        The ends of the enclosure agree to this many significant digits.
+    timeout : float
+        The time limit in seconds.
+
+    Returns
+    -------
+    Supremum
+        Its `value` is None if no exact value was found in time; `enclosure` is rigorous in either case.
+
+    Raises
+    ------
+    ValueError
+        If the function is not real on part of the domain.
+    """
+    f = as_expression(expr, "expr")
+    ranges = _ranges((f,), variable, domain, where)
+    if not isinstance(digits, Integral) or digits < 1:
+        raise ValueError(f"digits must be a positive integer, not {digits!r}")
+    check_timeout(timeout)
+    try:
+        fields = call(_supremum, f, variable, domain, ranges, int(digits), timeout=timeout)
+    except Stuck as error:
+        fields = {"reason": str(error)}
+    return Supremum(f, variable, domain, **fields)
+
+
+def verify_supremum(
+    expr: Any,
+    value: Any,
+    variable: sp.Symbol,
+    domain: sp.Interval,
+    *,
+    attained: bool = False,
+    where: Ranges | None = None,
+    timeout: float = TIMEOUT,
+) -> Verdict:
+    """Decide whether sup f(t) = value, for all positive values of the other symbols.
+
+    With ``attained=True`` the claim is also that the supremum is a maximum. The other arguments are
+    those of `supremum`.
+    """
+    return _verify(
+        expr, as_expression(value, "value"), variable, domain, where, "max" if attained else "sup", timeout
+    )
+
+
+def verify_bound(
+    expr: Any,
+    bound: Any,
+    variable: sp.Symbol,
+    domain: sp.Interval,
+    *,
+    where: Ranges | None = None,
+    timeout: float = TIMEOUT,
+) -> Verdict:
+    """Decide whether f(t) ≤ bound on the whole interval, for all positive values of the other symbols.
+
+    The bound may depend on the variable. The other arguments are those of `supremum`.
+    """
+    return _verify(expr, as_expression(bound, "bound"), variable, domain, where, "bound", timeout)

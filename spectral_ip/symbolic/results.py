@@ -1,0 +1,185 @@
+"""What the prover returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import sympy as sp
+
+_ESCAPES = {c: "\\" + c for c in "#$%&_{}"} | {
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+}
+
+
+def escaped(text: str) -> str:
+    """Text that LaTeX prints as it stands."""
+    return "".join(_ESCAPES.get(c, c) for c in text)
+
+
+def tex(e: sp.Basic) -> str:
+    """An expression in LaTeX. `lam` is λ, and a symbol's name is never read as a command."""
+    names = {s: r"\lambda" for s in e.free_symbols if s.name == "lam"}
+    names |= {
+        s: rf"\text{{{escaped(s.name)}}}" for s in e.free_symbols if not s.name.replace("_", "", 1).isalnum()
+    }
+    return str(sp.latex(e, symbol_names=names))
+
+
+class Displayed:
+    """Shows a result's `formula` in notebooks."""
+
+    def formula(self) -> str:
+        """The result as LaTeX mathematics, without delimiters."""
+        raise NotImplementedError
+
+    def _repr_latex_(self) -> str:
+        return rf"$\displaystyle {self.formula()}$"
+
+
+def _listed(formula: str, steps: tuple[str, ...]) -> str:
+    items = "".join(f"  \\item{{}} {escaped(step)}\n" for step in steps)
+    return f"\\[ {formula} \\]\n" + (f"\\begin{{enumerate}}\n{items}\\end{{enumerate}}\n" if steps else "")
+
+
+class Enclosure(NamedTuple):
+    """lower ≤ supremum ≤ upper. The ends are sympy floats, times a factor where there are parameters."""
+
+    lower: sp.Expr = -sp.oo
+    upper: sp.Expr = sp.oo
+
+    def __repr__(self) -> str:
+        return f"[{self.lower}, {self.upper}]"
+
+
+@dataclass(frozen=True)
+class Witness:
+    """Where a claim fails.
+
+    Attributes
+    ----------
+    parameters
+        A value for each parameter.
+    point
+        A value of the variable at which the function exceeds the claim. Where a supremum is claimed too
+        high, or attained when it is not, this is where the true one is reached or approached.
+    value
+        The function at `point`, or in the second case the true supremum or a bound on it.
+    claimed
+        The claimed value at these parameters.
+    """
+
+    parameters: dict[sp.Symbol, sp.Expr]
+    point: sp.Expr | None
+    value: sp.Expr
+    claimed: sp.Expr
+
+
+@dataclass(frozen=True, repr=False)
+class Supremum(Displayed):
+    """The supremum of a function. It is true only if `value` is known.
+
+    Attributes
+    ----------
+    value
+        The exact value: `sympy.oo` if the function is unbounded, a `Piecewise` if the formula depends on
+        the parameters' range, None if none was found.
+    attained
+        Whether it is a maximum; a sympy condition if that depends on the parameters; None if unknown.
+    at
+        A point where the value is taken or, if it is not attained, approached.
+    enclosure
+        Rigorous bounds, also when `value` is None.
+    steps
+        The proof.
+    reason
+        What stopped the search for an exact value.
+    """
+
+    expression: sp.Expr
+    variable: sp.Symbol
+    domain: sp.Interval
+    value: sp.Expr | None = None
+    attained: bool | sp.Basic | None = None
+    at: sp.Expr | None = None
+    enclosure: Enclosure = field(default_factory=Enclosure)
+    steps: tuple[str, ...] = ()
+    reason: str | None = None
+
+    def __bool__(self) -> bool:
+        return self.value is not None
+
+    def __repr__(self) -> str:
+        if self.value is None:
+            return f"Supremum(undecided, in {self.enclosure}: {self.reason})"
+        return f"Supremum(value={self.value}, attained={self.attained}, at={self.at})"
+
+    def formula(self) -> str:
+        left = supremum_tex(self.expression, self.variable, self.domain)
+        if self.value is None:
+            return rf"{left} \in \left[{tex(self.enclosure.lower)}, {tex(self.enclosure.upper)}\right]"
+        return f"{left} = {tex(self.value)}"
+
+    def latex(self) -> str:
+        """The result and its steps, to paste into a LaTeX document."""
+        return _listed(self.formula(), self.steps)
+
+
+def supremum_tex(f: sp.Expr, t: sp.Symbol, domain: sp.Interval, operator: str = "sup") -> str:
+    """sup f over the domain, in LaTeX."""
+    body = rf"\left({tex(f)}\right)" if f.is_Add else tex(f)
+    return rf"\{operator}_{{{tex(t)} \in {tex(domain)}}} {body}"
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict(Displayed):
+    """The decision on a claim. It is true only if the claim is proved.
+
+    Attributes
+    ----------
+    verdict
+        "proved", "refuted" or "undecided".
+    claim, claim_latex
+        The claim, as text and as LaTeX mathematics.
+    steps
+        The proof or the refutation.
+    witness
+        Where a refuted claim fails.
+    reason
+        What stopped an undecided one.
+    enclosure
+        Rigorous bounds on the supremum, as far as they were found.
+    """
+
+    verdict: Literal["proved", "refuted", "undecided"]
+    claim: str = ""
+    claim_latex: str = ""
+    steps: tuple[str, ...] = ()
+    witness: Witness | None = None
+    reason: str | None = None
+    enclosure: Enclosure = field(default_factory=Enclosure)
+
+    def __bool__(self) -> bool:
+        return self.verdict == "proved"
+
+    def __repr__(self) -> str:
+        if self.verdict == "undecided":
+            return f"undecided: {self.claim} ({self.reason}; the enclosure is {self.enclosure})"
+        return f"{self.verdict}: {self.claim}" + (f". {self.steps[-1]}" if self.witness else "")
+
+    def formula(self) -> str:
+        return rf"{self.claim_latex} \qquad \text{{({self.verdict})}}"
+
+    def explain(self) -> str:
+        """The verdict and its numbered steps, as text."""
+        head = repr(self) if self.verdict == "undecided" else f"{self.verdict}: {self.claim}"
+        return "\n".join([head, *(f"{n:3}. {step}" for n, step in enumerate(self.steps, 1))])
+
+    def latex(self) -> str:
+        """The verdict and its steps, to paste into a LaTeX document."""
+        return _listed(self.formula(), self.steps)

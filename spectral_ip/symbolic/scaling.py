@@ -1,0 +1,81 @@
+"""Scaling parameters out: t = m·u turns f(t) into C·F(u), with fewer parameters in F."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import combinations
+
+import sympy as sp
+
+from .problem import Problem
+
+
+def _monomial(e: sp.Expr) -> sp.Expr:
+    """The factors of a product that are positive powers of parameters."""
+    return sp.Mul(
+        *(f for f in sp.Mul.make_args(e) if f.as_base_exp()[0].is_Symbol and f.as_base_exp()[0].is_positive)
+    )
+
+
+def _separate(e: sp.Expr, u: sp.Symbol) -> tuple[sp.Expr, sp.Expr]:
+    """Write e = C·F, with C a positive expression in the parameters."""
+    if not e.has(u):
+        c = sp.Mul(*(f for f in sp.Mul.make_args(e) if f.free_symbols and f.is_positive))
+        return c, e / c
+    if not e.args:
+        return sp.S.One, e
+    if isinstance(e, sp.Piecewise):
+        branches = [(_separate(value, u), _condition(condition, u)) for value, condition in e.args]
+        c = next((c for (c, f), _ in branches if f != 0), sp.S.One)
+        return c, sp.Piecewise(*((own / c * f, condition) for (own, f), condition in branches))
+    if not all(isinstance(arg, sp.Expr) for arg in e.args):
+        return sp.S.One, e
+    parts = [_separate(arg, u) for arg in e.args]
+    c = parts[0][0]
+    if e.is_Mul:
+        return sp.Mul(*(c for c, _ in parts)), sp.Mul(*(f for _, f in parts))
+    if e.is_Pow and not e.exp.has(u):
+        return c**e.exp, parts[0][1] ** e.exp
+    if e.is_Add or isinstance(e, sp.Abs | sp.Max | sp.Min):
+        c = next((c for c, f in parts if f != 0), c)
+        if all(own == c or f == 0 for own, f in parts):
+            return c, e.func(*(f for _, f in parts))
+    return sp.S.One, e.func(*(c * f for c, f in parts))
+
+
+def _condition(condition: sp.Basic, u: sp.Symbol) -> sp.Basic:
+    if condition.is_Relational:
+        return condition.func(_separate(condition.lhs - condition.rhs, u)[1], 0)
+    return condition.func(*(_condition(part, u) for part in condition.args)) if condition.args else condition
+
+
+def _scales(f: sp.Expr, t: sp.Symbol) -> list[sp.Expr]:
+    """Each m that makes some ratio of two terms, or some function's argument, free of parameters."""
+    ratios = []
+    for e in sp.preorder_traversal(f):
+        if e.is_Add or e.is_Relational or isinstance(e, sp.Max | sp.Min):
+            ratios += [a / b for a, b in combinations(e.args[:6], 2) if a != 0 != b]
+        elif isinstance(e, sp.Function) and isinstance(e.args[0], sp.Expr):
+            ratios.append(e.args[0])
+    found = []
+    for ratio in ratios:
+        n = sp.Add(*(g.as_base_exp()[1] for g in sp.Mul.make_args(ratio) if g.as_base_exp()[0] == t))
+        if n.is_nonzero and not (m := _monomial(ratio) ** (-1 / n)).has(t):
+            found.append(m)
+    return list(dict.fromkeys(found))[:8]
+
+
+def scaled(problem: Problem) -> tuple[sp.Expr, sp.Expr, Problem]:
+    """Return m, C and the problem for F(u) = f(m·u)/C. Both m and C are positive."""
+    u = problem.fresh_symbol()
+    options = []
+    for m in (sp.S.One, *_scales(problem.f, problem.t)):
+        x = problem.t if m == 1 else u
+        c, f = _separate(problem.f.xreplace({problem.t: m * x}), x)
+        options.append((m, c, replace(problem, f=f, t=x, lo=problem.lo / m, hi=problem.hi / m)))
+
+    def entangled(option: tuple[sp.Expr, sp.Expr, Problem]) -> int:
+        f, x = option[2].f, option[2].t
+        return len(f.as_independent(x, as_Add=True)[1].free_symbols)
+
+    return min(options, key=entangled)
