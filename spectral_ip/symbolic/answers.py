@@ -31,18 +31,10 @@ def method(share: float, task: str, obstacles: list[str]) -> Iterator[None]:
         with within(share * remaining(), task):
             yield
     except NotReal as error:
-        raise ValueError(f"The function is not real on all of the domain: {error}.") from None
+        raise ValueError(f"the function or the claimed value is not real everywhere: {error}.") from None
     except Stuck as error:
         obstacles.append(str(error))
-    except (
-        ArithmeticError,
-        RecursionError,
-        MemoryError,
-        TypeError,
-        NotImplementedError,
-        ValueError,
-        sp.PolynomialError,
-    ) as error:
+    except Exception as error:
         obstacles.append(f"{task} failed with {type(error).__name__}: {error}")
 
 

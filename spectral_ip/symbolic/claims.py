@@ -11,7 +11,7 @@ from mpmath import libmp as raw
 
 from .answers import bits_for, enclosure_of, method, renamed, steps_of, times, value_of
 from .deadline import Stuck, Undefined, remaining, within
-from .intervals import attempt, box_sign, enclose, exact, tight
+from .intervals import exact, tight
 from .maxima import Peak, peak_in
 from .problem import Point, Problem
 from .regions import Region, cases, cells, show
@@ -19,9 +19,9 @@ from .results import Enclosure, Verdict, Witness
 from .scaling import scaled
 from .search import Search
 from .signs import compare, sign
-from .smooth import resolve, value_at
+from .smooth import branch, resolve, value_at
 
-Kind = Literal["bound", "sup", "max"]
+Kind = Literal["bound", "identity", "sup", "max"]
 _BITS = bits_for(30)
 
 
@@ -73,30 +73,12 @@ class _Decision:
         t = problem.t
         for point in problem.approach(target):
             with suppress(Stuck):
-                # Intervals reject a hopeless point quickly; exact arithmetic then has the last word.
-                rough = (
-                    attempt(problem.f - problem.claimed, 200, {t: enclose(point, 200)})
-                    if problem.claimed is not -sp.oo
-                    else None
-                )
-                if (rough and box_sign(rough) < 0) or not problem.contains(point, region):
+                if not problem.contains(point, region):
                     continue
-                if rough and box_sign(rough) > 0:
-                    # Left unevaluated, as (1 − 10⁻⁹)^(10⁹) would take for ever to write as a fraction.
-                    large = any(abs(p.exp) > 2000 for p in problem.f.atoms(sp.Pow) if p.exp.is_Number)
-                    if large or not point.is_Rational or any(p.exp.has(t) for p in problem.f.atoms(sp.Pow)):
-                        with sp.evaluate(False):
-                            value = problem.f.xreplace({t: point})
-                    else:
-                        value = value_at(problem.f, t, point, region)
-                    claimed = value_at(problem.claimed, t, point, region)
-                else:
-                    value = value_at(problem.f, t, point, region)
-                    claimed = (
-                        problem.claimed if rough is None else value_at(problem.claimed, t, point, region)
-                    )
-                    if compare(value, claimed, region) <= 0:
-                        continue
+                value, claimed = value_at(problem.f, t, point, region), problem.claimed
+                claimed = claimed if claimed is -sp.oo else value_at(claimed, t, point, region)
+                if compare(value, claimed, region) <= 0:
+                    continue
                 text = f"at {t} = {show(point)} the function is {_digits(value, claimed)}, which is above {_digits(claimed, value)}"
                 return self.refuted(values, point, value, claimed, steps, text)
         raise Stuck("the claim appears false, but no point was found that shows it")
@@ -107,9 +89,8 @@ class _Decision:
         def judge(region: Region) -> tuple[Peak, int]:
             peak = peak_in(problem, region)
             claimed = problem.claimed.xreplace(region.fixed)
-            if isinstance(claimed, sp.Piecewise) and claimed.has(sp.oo):
-                claimed = resolve(claimed.xreplace({sp.oo: sp.Dummy()}), region)
-                claimed = sp.oo if claimed.is_Dummy else claimed
+            while isinstance(claimed, sp.Piecewise):
+                claimed = branch(claimed, lambda e: resolve(e, region), region)
             order = compare(peak.value, claimed, region)
             how = ("equals", "is above", "is below")[order]
             means = (
@@ -133,6 +114,9 @@ class _Decision:
             return self.proved(steps_of(found))
         obstacle = Stuck("it is not known whether the supremum is attained")
         for region, peak, order in sorted(failures, key=lambda failure: (-failure[2], len(failure[0].fixed))):
+            if peak.value is -sp.oo:
+                obstacle = Stuck(f"the domain is empty for {region}")
+                continue
             here = problem.sample(region)
             at, value, claimed = (e.xreplace(here) for e in (peak.at, peak.value, problem.claimed))
             steps = steps_of([(region, peak)])
@@ -227,9 +211,13 @@ class _Decision:
 
 def decide(problem: Problem, kind: Kind) -> Verdict:
     """Try each method in turn, within the present deadline."""
-    claim, obstacles = _Decision(problem, kind), list[str]()
+    if kind == "identity":
+        problem = replace(problem, f=sp.Abs(problem.f - problem.claimed, evaluate=False), claimed=sp.S.Zero)
+    claim, obstacles = _Decision(problem, "bound" if kind == "identity" else kind), list[str]()
+    if kind == "identity":
+        claim.steps.append("The function studied is the absolute difference of the two sides.")
     methods = [(0.6, "the exact analysis", lambda: claim.by_supremum(claim.problem, {}))]
-    if kind == "bound":
+    if claim.kind == "bound":
         methods.append((0.35, "the sign analysis", claim.by_sign))
     methods.append(
         (0.6 if problem.ranges else 0.9, "branch and bound", lambda: claim.by_search(claim.problem, {}))

@@ -62,7 +62,14 @@ def solutions(equation: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
     found = []
     if equation.atoms(sp.Function) or any(not p.exp.is_Number for p in equation.atoms(sp.Pow)):
         with suppress(Exception), within(min(2.0, remaining() / 3), "solving"):
-            found = sp.solve(equation, x, check=False, simplify=False)
+            logs = [g for g in equation.atoms(sp.log) if g.has(x)]
+            # sympy finds Lambert's W more readily once the logarithm is the unknown.
+            y = sp.Dummy(real=True)
+            for change in sp.solve(logs[0].args[0] - sp.exp(y), x) if len(logs) == 1 else [y]:
+                changed = equation.xreplace(dict.fromkeys(logs if len(logs) == 1 else [], y)).xreplace(
+                    {x: change}
+                )
+                found += [change.xreplace({y: s}) for s in sp.solve(changed, y, check=False, simplify=False)]
     other_branch = [s.replace(sp.LambertW, lambda z, *_: sp.LambertW(z, -1)) for s in found]
     return [s for s in dict.fromkeys(found + other_branch) if not s.has(sp.I)]
 
@@ -103,7 +110,9 @@ def simplest(e: sp.Expr, region: Region) -> sp.Expr:
     with suppress(Stuck), within(remaining() / 3, "simplifying"):
         forms = [smooth.resolve(closed_form(e), region)]
         forms.append(factored(forms[0]))
-        if e.is_number and e.has(Root):
+        if e.free_symbols:
+            forms = [sp.powsimp(form, combine="exp") for form in forms]
+        elif e.has(Root):
             # The ν-method's equal ripples have irrational places but a rational square.
             square = factored(forms[0] ** 2)
             if square.is_Rational:

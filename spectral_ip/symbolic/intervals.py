@@ -167,6 +167,8 @@ class _Evaluation:
             return self.power(self(e.base), e.exp)
         if e.is_NumberSymbol:
             return _padded((e._as_mpf_val(prec + 20),) * 2, prec)
+        if isinstance(e, sp.UnevaluatedExpr):
+            return self(e.args[0])
         if hasattr(e, "enclosure"):
             return e.enclosure(prec)
         if isinstance(e, sp.Piecewise):

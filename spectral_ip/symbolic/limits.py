@@ -130,7 +130,10 @@ class _Expansion:
         best = self.largest(e)
         if not best or self.sign(sp.Add(*(term.c for term in best))):
             return self.lead(e)
+        # The sum over this scale tends to 0. Dividing by a vanishing power would undo the rule's progress.
         scale = best[0]._replace(c=sp.S.One)
+        if self.growth(scale._replace(E=sp.S.Zero)) <= 0:
+            scale = Term(sp.S.One, E=scale.E)
         slope = self.lead(sp.Add(*(sp.diff(self.over(term, scale), EPSILON) for term in sp.Add.make_args(e))))
         if slope.c == 0:
             return _ZERO
@@ -221,9 +224,12 @@ def _shifted(e: sp.Expr, x: sp.Symbol, point: sp.Expr, inward: int) -> sp.Expr:
     return e.xreplace({x: -inward / EPSILON if point in (sp.oo, -sp.oo) else point + inward * EPSILON})
 
 
-def leading_term(e: sp.Expr, x: sp.Symbol, point: sp.Expr, inward: int, region: Region) -> Term:
-    """The leading term of `e` at x = point + inward·ε, or at x = ±1/ε for an infinite point."""
-    return _Expansion(region).lead(_shifted(smooth.resolve(e, region), x, point, inward))
+def power_at_infinity(e: sp.Expr, x: sp.Symbol, region: Region) -> sp.Expr:
+    """The n with e ~ xⁿ as x → ∞, up to logarithms; ±∞ for exponential growth or decay, and −∞ for 0."""
+    expansion = _Expansion(region)
+    term = expansion.lead(_shifted(smooth.resolve(e, region), x, sp.oo, -1))
+    exponential = -1 if term.c == 0 else expansion.sign(expansion.lead(term.E).c)
+    return exponential * sp.oo if exponential else sp.expand(-term.p)
 
 
 def limit(e: sp.Expr, x: sp.Symbol, point: sp.Expr, inward: int, region: Region) -> sp.Expr:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import pairwise
 
 import sympy as sp
 from mpmath import libmp as raw
 
+from .algebra import factored
 from .constants import closed_form, simplest
 from .deadline import Stuck, Undefined
-from .intervals import attempt, greatest
+from .intervals import attempt, enclose, greatest, middle, tight
 from .limits import limit
 from .problem import Problem
 from .regions import Region, cases, cells, show
@@ -30,8 +33,9 @@ class Peak:
 
 def _brief(e: sp.Expr) -> str:
     """A constant's digits if its formula is long."""
-    text = str(e) if sp.count_ops(e) < 25 or not e.is_number else f"{e.evalf(15)}..."
-    return show(text)
+    if sp.count_ops(e) < 25 or not e.is_number:
+        return show(e)
+    return f"{raw.to_str(tight(e, 50)[0], 12)}..."
 
 
 def _interior(lo: sp.Expr, hi: sp.Expr) -> sp.Expr:
@@ -52,8 +56,10 @@ def _candidates(problem: Problem, region: Region) -> list[Peak]:
     peaks, shown = [], None
     for cell, (formula, direction) in pieces:
         if formula != shown:
+            slope = sp.diff(formula, t)
+            slope = min(slope, factored(slope), key=sp.count_ops) if sp.count_ops(slope) < 100 else slope
             region.note(
-                f"For {cell.span(t)}, the function is {show(formula)}, with derivative {show(sp.diff(formula, t))}."
+                f"From {t} = {show(cell.bounds[t][0])} the function is {show(formula)}, with derivative {show(slope)}."
             )
             shown = formula
         region.note(f"It is {('constant', 'increasing', 'decreasing')[direction]} for {cell.span(t)}.")
@@ -84,12 +90,38 @@ def _candidates(problem: Problem, region: Region) -> list[Peak]:
     return peaks
 
 
+def _settles(problem: Problem) -> bool:
+    """False if f may oscillate on an unbounded domain, and so has no end of monotone pieces."""
+    waves = any(wave.has(problem.t) for wave in problem.f.atoms(sp.sin, sp.cos))
+    return not (waves and sp.oo in (-problem.lo, problem.hi) and problem.f.free_symbols == {problem.t})
+
+
+def _candidates_before_tails(problem: Problem, region: Region) -> list[Peak]:
+    """The candidates of a bounded part, once interval arithmetic shows that the tails stay below them."""
+    centre = next((end for end in (problem.lo, problem.hi) if end not in (sp.oo, -sp.oo)), sp.S.Zero)
+    for reach in (8, 32, 128):
+        lo = centre - reach if problem.lo is -sp.oo else problem.lo
+        hi = centre + reach if problem.hi is sp.oo else problem.hi
+        closed = problem.closed[0] or lo != problem.lo, problem.closed[1] or hi != problem.hi
+        peaks = _candidates(replace(problem, lo=lo, hi=hi, closed=closed), region)
+        tails = [
+            (enclose(a, 64)[0], enclose(b, 64)[1]) for a, b in ((problem.lo, lo), (hi, problem.hi)) if a != b
+        ]
+        top = reduce(greatest, (attempt(problem.f, 64, {problem.t: tail})[1] for tail in tails))
+        if any(
+            (raw.mpf_le if peak.attained else raw.mpf_lt)(top, attempt(peak.value, 64)[0]) for peak in peaks
+        ):
+            region.note(
+                f"Outside {lo} <= {problem.t} <= {hi}, interval arithmetic keeps the function below a candidate."
+            )
+            return peaks
+    raise Stuck("the function oscillates without end")
+
+
 def _highest(peaks: list[Peak], region: Region) -> Peak:
     if all(peak.value.is_number for peak in peaks):
         boxes = [attempt(peak.value, 256) for peak in peaks]
-        floor = raw.fninf
-        for box in boxes:
-            floor = greatest(floor, box[0])
+        floor = reduce(greatest, (box[0] for box in boxes))
         peaks = [peak for peak, box in zip(peaks, boxes, strict=True) if raw.mpf_ge(box[1], floor)]
         peaks = [replace(peak, value=simplest(peak.value, region)) for peak in peaks]
     best = next((peak for peak in peaks if peak.value is sp.oo), None)
@@ -110,6 +142,24 @@ def _highest(peaks: list[Peak], region: Region) -> Peak:
     return best
 
 
+def _audit(problem: Problem, region: Region, peak: Peak) -> None:
+    """Withdraw a result that the function contradicts at a few points, in case sympy rewrote a formula wrongly."""
+    put = problem.sample(region)
+    boxes = {p: attempt(value, 128) for p, value in put.items()}
+    top, lo, hi = (attempt(e, 128, boxes) for e in (peak.value, problem.lo, problem.hi))
+    points = [lo[1], hi[0]]
+    for _ in range(4 * raw.mpf_lt(*points)):
+        points = [x for a, b in pairwise(points) for x in (a, middle(a, b))] + points[-1:]
+    wrong = any(
+        raw.mpf_gt(attempt(problem.f, 128, boxes | {problem.t: (x, x)})[0], top[1]) for x in points[1:-1]
+    )
+    if peak.attained:
+        there = attempt(problem.f, 128, boxes | {problem.t: attempt(peak.at, 128, boxes)})
+        wrong = wrong or raw.mpf_lt(there[1], top[0]) or raw.mpf_gt(there[0], top[1])
+    if wrong:
+        raise Stuck("the exact result failed a check by interval arithmetic")
+
+
 def peak_in(problem: Problem, region: Region) -> Peak:
     """The supremum throughout a region of parameters; raises `Split` where its formula changes."""
     problem = problem.at(region.fixed)
@@ -122,11 +172,12 @@ def peak_in(problem: Problem, region: Region) -> Peak:
     lo, hi = (end if end in (sp.oo, -sp.oo) else resolve(end, region) for end in (plain.lo, plain.hi))
     plain = replace(plain, lo=lo, hi=hi)
     if (order := compare(lo, hi, region)) < 0:
-        peaks = _candidates(plain, region)
+        peaks = _candidates(plain, region) if _settles(plain) else _candidates_before_tails(plain, region)
     elif order == 0 and all(problem.closed):
         peaks = [Peak(value_at(plain.f, plain.t, lo, region), lo, True)]
     else:
-        raise Stuck(f"the domain is empty for {region}")
+        region.note("The domain is empty.")
+        return Peak(-sp.oo, problem.lo, False)
     listed = (
         f"{'the value' if p.attained else 'the limit'} {_brief(p.value)} at {plain.t} = {_brief(p.at)}"
         for p in peaks
@@ -140,7 +191,8 @@ def peak_in(problem: Problem, region: Region) -> Peak:
         best.attained
     ]
     region.note(f"The supremum is {show(value)}{how}.")
-    return Peak(value, at, best.attained)
+    _audit(problem, region, peak := Peak(value, at, best.attained))
+    return peak
 
 
 def peaks(problem: Problem) -> list[tuple[Region, Peak]]:

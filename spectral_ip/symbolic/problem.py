@@ -173,7 +173,7 @@ class Problem:
             yield point
         for n in (0, 1, 2, 3, 4, 6, 8, 10, 13, 16, 20, 32, 64, 128, 256, 512):
             if point in (sp.oo, -sp.oo):
-                yield sp.sign(point) * 10**n
+                yield sp.sign(point) * (10**n if n <= 64 else sp.exp(4 * n))
                 continue
             near = point
             if not point.is_Rational:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal, TypeVar
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from .answers import find_supremum
+from .asymptotics import decide_limit
 from .claims import Kind, decide
 from .deadline import Stuck
 from .problem import Problem
@@ -18,6 +19,7 @@ from .regions import show
 from .results import Supremum, Verdict, supremum_tex, tex
 from .worker import call
 
+T = TypeVar("T")
 Ranges = Mapping[sp.Symbol, sp.Interval]
 POSITIVE = sp.Interval.open(0, sp.oo)
 TIMEOUT = 10.0
@@ -74,17 +76,34 @@ def _ranges(
     return ranges
 
 
-def _supremum(f: sp.Expr, t: sp.Symbol, domain: sp.Interval, ranges: Ranges, digits: int) -> dict[str, Any]:
-    return find_supremum(Problem.of(f, sp.S.Zero, t, domain, ranges), digits)
+def _run(job: Callable[..., T], parts: tuple[Any, ...], *options: Any) -> T:
+    return job(Problem.of(*parts), *options)
+
+
+def ask(
+    job: Callable[[Problem], T], f: sp.Expr, t: sp.Symbol, domain: sp.Interval, where: Ranges, timeout: float
+) -> T:
+    """Run a job on a function in the worker; raises `Stuck` if it fails."""
+    return call(_run, job, (f, sp.S.Zero, t, domain, _ranges((f,), t, domain, where)), timeout=timeout)
 
 
 def _decide(
-    f: sp.Expr, claimed: sp.Expr, t: sp.Symbol, domain: sp.Interval, ranges: Ranges, kind: Kind
+    f: sp.Expr,
+    claimed: sp.Expr,
+    t: sp.Symbol,
+    domain: sp.Interval,
+    ranges: Ranges,
+    kind: Kind | Literal["limit"],
 ) -> Verdict:
-    verdict = decide(Problem.of(f, claimed, t, domain, ranges), kind)
-    if kind == "bound":
-        text = f"{show(f)} <= {show(claimed)} for {t} in {domain}"
-        latex = rf"{tex(f)} \le {tex(claimed)} \quad \text{{for }} {tex(t)} \in {tex(domain)}"
+    problem = Problem.of(f, claimed, t, domain, ranges)
+    verdict = decide_limit(problem) if kind == "limit" else decide(problem, kind)
+    if kind == "limit":
+        text = f"{show(f)} tends to {show(claimed)} as {t} rises to {domain.end}"
+        latex = rf"\lim_{{{tex(t)} \to {tex(domain.end)}}} \left({tex(f)}\right) = {tex(claimed)}"
+    elif kind in ("bound", "identity"):
+        plain, typeset = ("<=", r"\le") if kind == "bound" else ("=", "=")
+        text = f"{show(f)} {plain} {show(claimed)} for {t} in {domain}"
+        latex = rf"{tex(f)} {typeset} {tex(claimed)} \quad \text{{for }} {tex(t)} \in {tex(domain)}"
     else:
         text = f"{kind} of {show(f)} for {t} in {domain} is {show(claimed)}"
         latex = f"{supremum_tex(f, t, domain, kind)} = {tex(claimed)}"
@@ -103,13 +122,13 @@ def _verify(
     t: sp.Symbol,
     domain: sp.Interval,
     where: Ranges | None,
-    kind: Kind,
+    kind: Kind | Literal["limit"],
     timeout: float,
 ) -> Verdict:
     f = as_expression(expr, "expr")
     ranges = _ranges((f, claimed), t, domain, where)
-    if kind != "bound" and t in claimed.free_symbols:
-        raise ValueError(f"a supremum over {t} cannot depend on {t}")
+    if kind not in ("bound", "identity") and t in claimed.free_symbols:
+        raise ValueError(f"the claimed value cannot depend on the variable {t}")
     check_timeout(timeout)
     try:
         return call(_decide, f, claimed, t, domain, ranges, kind, timeout=timeout)
@@ -160,7 +179,9 @@ def supremum(
         raise ValueError(f"digits must be a positive integer, not {digits!r}")
     check_timeout(timeout)
     try:
-        fields = call(_supremum, f, variable, domain, ranges, int(digits), timeout=timeout)
+        fields = call(
+            _run, find_supremum, (f, sp.S.Zero, variable, domain, ranges), int(digits), timeout=timeout
+        )
     except Stuck as error:
         fields = {"reason": str(error)}
     return Supremum(f, variable, domain, **fields)
@@ -200,3 +221,29 @@ def verify_bound(
     The bound may depend on the variable. The other arguments are those of `supremum`.
     """
     return _verify(expr, as_expression(bound, "bound"), variable, domain, where, "bound", timeout)
+
+
+def verify_identity(
+    expr: Any,
+    other: Any,
+    variable: sp.Symbol,
+    domain: sp.Interval,
+    *,
+    where: Ranges | None = None,
+    timeout: float = TIMEOUT,
+) -> Verdict:
+    """Decide whether two functions are equal wherever both have a value. The arguments are as for `supremum`."""
+    return _verify(expr, as_expression(other, "other"), variable, domain, where, "identity", timeout)
+
+
+def verify_limit(
+    expr: Any,
+    value: Any,
+    variable: sp.Symbol,
+    domain: sp.Interval,
+    *,
+    where: Ranges | None = None,
+    timeout: float = TIMEOUT,
+) -> Verdict:
+    """Decide whether f(t) tends to `value` at the right end of the domain. The arguments are as for `supremum`."""
+    return _verify(expr, as_expression(value, "value"), variable, domain, where, "limit", timeout)

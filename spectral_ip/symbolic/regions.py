@@ -9,26 +9,35 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import sympy as sp
 
 from .deadline import Stuck
+from .roots import Root
 
 T = TypeVar("T")
 
 
+class _Printer(sp.StrPrinter):  # type: ignore[misc]
+    """Writes a root as its digits. The step that finds it gives its equation."""
+
+    def _print(self, expr: Any, **options: Any) -> Any:
+        return f"root[{expr.evalf(10)}]" if isinstance(expr, Root) else super()._print(expr, **options)
+
+
 def show(e: object) -> str:
     """An expression as text for a step, cut short if it would fill the screen."""
-    text = str(e)
+    text = _Printer().doprint(e)
     return text if len(text) <= 240 else f"{text[:150]} ... {text[-60:]}"
 
 
 @dataclass
 class Split(Exception):
-    """`function` is zero where `symbol` is one of the ascending `points`, with `signs` between."""
+    """In `interval`, `function` is zero where `symbol` is one of the ascending `points`, with `signs` between."""
 
     symbol: sp.Symbol
+    interval: tuple[sp.Expr, sp.Expr]
     points: Sequence[sp.Expr]
     function: sp.Expr
     signs: Sequence[int]
@@ -76,6 +85,8 @@ class Region:
     def parts(self, split: Split) -> list[Region]:
         """The open cells between the points of a split."""
         lo, hi = self.bounds[split.symbol]
+        if split.interval != (lo, hi):
+            raise Stuck("a sign changed inside a cell where it should not")
         cells = [self.between(split.symbol, a, b) for a, b in pairwise([lo, *split.points, hi])]
         for cell, sign in zip(cells, split.signs, strict=True):
             cell.signs[split.function] = sign

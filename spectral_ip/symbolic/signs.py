@@ -57,7 +57,7 @@ def _symbol_sign(x: sp.Symbol, region: Region) -> int:
         return 1
     if compare(hi, sp.S.Zero, region) <= 0:
         return -1
-    raise Split(x, [sp.S.Zero], x, [-1, 1])
+    raise Split(x, (lo, hi), [sp.S.Zero], x, [-1, 1])
 
 
 def factor_sign(f: sp.Expr, region: Region) -> int:

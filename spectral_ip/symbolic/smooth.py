@@ -52,9 +52,18 @@ def _log(base: sp.Expr) -> sp.Expr:
     return sp.log(base)
 
 
+def _held(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+    """base^exponent, left unevaluated where the fraction would have tens of thousands of digits."""
+    if base.is_Rational and exponent.is_Rational:
+        size = max(abs(exponent.p), exponent.q) * (max(abs(base.p), base.q).bit_length() - 1)
+        if size > 150_000:
+            return sp.UnevaluatedExpr(sp.Pow(base, exponent, evaluate=False))
+    return base**exponent
+
+
 def _power(base: sp.Expr, exponent: sp.Expr, region: Region, continuous: bool) -> sp.Expr:
     if exponent.is_Integer and exponent > 0:
-        return base**exponent
+        return _held(base, exponent)
     side = signs.sign(base, region)
     if side == 0:
         order = signs.sign(exponent, region)
@@ -62,21 +71,36 @@ def _power(base: sp.Expr, exponent: sp.Expr, region: Region, continuous: bool) -
             raise Undefined("a division by zero")
         return sp.Integer(1 - order)
     if exponent.is_Integer:
-        return base**exponent
+        return _held(base, exponent)
     if side < 0:
         if exponent.free_symbols:
             raise Stuck(f"{show(base)} is negative and has the symbolic exponent {exponent}")
         raise NotReal(f"{show(base)} is negative under a root")
-    return sp.Mul(*(b ** (n * exponent) for b, n in _positive_parts(base, region) if b != 1))
+    return sp.Mul(*(_held(b, n * exponent) for b, n in _positive_parts(base, region) if b != 1))
+
+
+def branch(e: sp.Piecewise, inner: Callable[[sp.Expr], sp.Expr], region: Region) -> sp.Expr:
+    """The branch that applies, with `inner` resolving the two sides of each condition."""
+
+    def possible(difference: sp.Expr) -> set[int]:
+        try:
+            return {signs.sign(inner(difference), region)}
+        except Undefined:
+            # As in "t > 0 and 1/t < 2" at t = 0, the rest of the condition may decide.
+            return {-1, 0, 1}
+
+    for value, condition in e.args:
+        if (truth := holds(condition, possible)) is None:
+            raise Undefined(f"the condition {condition} has no truth value")
+        if truth:
+            return value
+    raise NotReal("no branch of the piecewise definition applies")
 
 
 def _node(e: sp.Expr, inner: Callable[[sp.Expr], sp.Expr], region: Region, continuous: bool) -> sp.Expr:
     """Rebuild `e` from its resolved arguments, having checked that it is analytic in them."""
     if isinstance(e, sp.Piecewise):
-        for value, condition in e.args:
-            if holds(condition, lambda d: {signs.sign(inner(d), region)}):
-                return inner(value)
-        raise NotReal("no branch of the piecewise definition applies")
+        return inner(branch(e, inner, region))
     if not all(isinstance(arg, sp.Expr) for arg in e.args):
         raise Stuck(f"{e.func.__name__} is not supported")
     args = [inner(arg) for arg in e.args]
@@ -103,7 +127,9 @@ def _node(e: sp.Expr, inner: Callable[[sp.Expr], sp.Expr], region: Region, conti
 
 
 def _check_atom(e: sp.Expr) -> sp.Expr:
-    if e in (sp.nan, sp.zoo, sp.oo, -sp.oo):
+    if e in (sp.oo, -sp.oo):
+        raise Stuck("infinite values are not supported")
+    if e in (sp.nan, sp.zoo):
         raise Undefined(f"the value is {e}")
     if e is sp.I:
         raise NotReal("it has an imaginary part")
@@ -116,7 +142,7 @@ def resolve(e: sp.Expr, region: Region) -> sp.Expr:
     Absolute values and branches are decided, and roots and logarithms are taken of positive
     irreducible factors. Where no one formula serves, because of a kink or a pole, it raises `Split`.
     """
-    if not e.args:
+    if not e.args or (isinstance(e, sp.UnevaluatedExpr) and e.is_number):
         return _check_atom(e)
     if e not in region.resolved:
         result = _node(e, lambda part: resolve(part, region), region, continuous=False)

@@ -37,19 +37,27 @@ def _conclude(
         pattern = ", ".join("0+-"[side] for side in sides)
         region.note(f"For {region.span(x)}, {show(h)} {where} (sign {pattern}): {reason}.")
     if points:
-        raise Split(x, points, h, sides)
+        raise Split(x, region.bounds[x], points, h, sides)
     return sides[0]
+
+
+def _collected(h: sp.Expr, x: sp.Symbol) -> dict[sp.Expr, sp.Expr]:
+    """The coefficient, free of x, of each function of x in a sum."""
+    terms: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
+    for term in sp.Add.make_args(h):
+        c, rest = term.as_independent(x, as_Add=False)
+        terms[rest] += c
+    return terms
 
 
 def _polynomial(h: sp.Expr, x: sp.Symbol, region: Region) -> int | None:
     """The sign of a polynomial in a power of x: by formula to degree 2, by root isolation over ℚ."""
-    terms: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
-    for term in sp.Add.make_args(h):
-        c, rest = term.as_independent(x, as_Add=False)
+    terms = {}
+    for rest, c in _collected(h, x).items():
         base, n = (x, sp.S.Zero) if rest == 1 else rest.as_base_exp()
         if base != x or not n.is_Rational or n < 0:
             return None
-        terms[n] += c
+        terms[n] = c
     side, unit = signs.sign(x, region), reduce(sp.gcd, terms, sp.S.Zero)
     # In z = |x|^unit > 0.
     a = {int(n / unit): c if side > 0 else c * side**n for n, c in terms.items()}
@@ -93,14 +101,24 @@ def _polynomial(h: sp.Expr, x: sp.Symbol, region: Region) -> int | None:
 
 def _inverted(h: sp.Expr, x: sp.Symbol, region: Region) -> int | None:
     """The sign of a + b·F(u), for increasing F and a, b free of x, from that of u − F⁻¹(−a/b)."""
-    a, rest = h.as_independent(x, as_Add=True)
-    parts = [term.as_independent(x, as_Add=False) for term in sp.Add.make_args(rest)]
-    b, f = sp.Add(*(c for c, _ in parts)), parts[0][1]
-    if any(g != f for _, g in parts):
+    terms = _collected(h, x)
+    if len(terms) != 2:
         return None
+    (common, a), (f, b) = sorted(terms.items(), key=lambda term: term[0] != 1)
+    if not all(
+        g == 1 or isinstance(g, sp.exp) or (g.is_Pow and not g.exp.is_Integer)
+        for g in sp.Mul.make_args(common)
+    ):
+        return None
+    # Dividing by exponentials and roots, which are positive, leaves one term free of x.
+    f = f / common
     pairs = [g.as_base_exp() for g in sp.Mul.make_args(f)]
     exponential = all(not base.has(x) for base, _ in pairs)
-    power = len({base for base, _ in pairs}) == 1 and not any(n.has(x) for _, n in pairs) and pairs[0][1] != 1
+    power = (
+        len({base for base, _ in pairs}) == 1
+        and not any(n.has(x) for _, n in pairs)
+        and (len(pairs) > 1 or pairs[0][1] != 1)
+    )
     if not (isinstance(f, sp.log) or exponential or (power and signs.sign(pairs[0][0], region) > 0)):
         return None
     if not (outer := signs.sign(b, region)):
@@ -293,7 +311,7 @@ def _unconfined(h: sp.Expr, x: sp.Symbol, region: Region) -> int | None:
                 return side
             if signs.sign(smooth.value_at(h, x, end, region), region) == 0:
                 # This only cuts the interval: each part is then asked for its own sign.
-                raise Split(x, [end], sp.S.Zero, [0, 0])
+                raise Split(x, (lo, hi), [end], sp.S.Zero, [0, 0])
     return None
 
 

@@ -1,0 +1,72 @@
+"""Limits as claims, and the powers at which functions grow. These run in the worker."""
+
+from __future__ import annotations
+
+import sympy as sp
+
+from .answers import method, renamed
+from .deadline import Stuck
+from .limits import limit, power_at_infinity
+from .problem import Problem
+from .regions import Region, cases, cells, show
+from .results import Verdict, Witness
+from .scaling import scaled
+from .signs import compare
+from .smooth import resolve
+
+
+def _last_cell(problem: Problem, f: sp.Expr, region: Region) -> Region:
+    """A neighbourhood of the right end in which f has one formula."""
+    return cells(region.between(problem.t, problem.lo, problem.hi), problem.t, lambda cell: resolve(f, cell))[
+        -1
+    ][0]
+
+
+def decide_limit(problem: Problem) -> Verdict:
+    """Whether f tends to the claimed value at the right end of its interval."""
+
+    def judge(region: Region) -> tuple[sp.Expr, int]:
+        own = problem.at(region.fixed)
+        value = limit(own.f, own.t, own.hi, -1, _last_cell(own, own.f, region))
+        return value, compare(value, own.claimed, region)
+
+    obstacles: list[str] = []
+    with method(0.9, "the limit", obstacles):
+        steps = []
+        for region, (value, order) in (case for whole in problem.regions() for case in cases(whole, judge)):
+            steps.append(
+                f"The leading terms give the limit {show(value)}"
+                + (f" for {region}." if problem.ranges else ".")
+            )
+            if order and problem.admits(here := problem.sample(region)):
+                value, claimed = value.xreplace(here), problem.claimed.xreplace(here)
+                witness = Witness({problem.names[p]: v for p, v in here.items()}, problem.hi, value, claimed)
+                given = "".join(f"{p} = {v}, " for p, v in here.items())
+                last = f"{'With ' * bool(given)}{given}{'the' if given else 'The'} limit is {value}, not {claimed}."
+                return Verdict("refuted", steps=(steps[-1], last), witness=witness)
+            if order:
+                raise Stuck("the claim fails for a value of an integer parameter that is not an integer")
+        return Verdict("proved", steps=tuple(steps))
+    return Verdict("undecided", reason="; ".join(obstacles))
+
+
+def growth(problem: Problem) -> sp.Expr:
+    """The power n with f ~ tⁿ as t → ∞, up to logarithms: −∞ if f is 0 or decays exponentially there."""
+
+    def power(region: Region) -> sp.Expr:
+        own = problem.at(region.fixed)
+        return power_at_infinity(own.f, own.t, _last_cell(own, own.f, region))
+
+    found = [case for whole in problem.regions() for case in cases(whole, power)]
+    general = min(found, key=lambda case: len(case[0].fixed))[1]
+    if any(compare(general.xreplace(region.fixed), n, region) for region, n in found):
+        raise Stuck("the power depends on the range of the parameters")
+    return renamed(general, problem)
+
+
+def decay_in_scale(problem: Problem) -> sp.Expr:
+    """The q with f ~ u^(−q), where f is a function of u = t/m alone for some scale m."""
+    _, factor, plain = scaled(problem)
+    if factor != 1 or plain.f.free_symbols - {plain.t}:
+        raise Stuck("the function does not depend on its parameter through a scale alone")
+    return -growth(plain)
