@@ -6,8 +6,19 @@ from spectral_ip.filters.iterative import CGLS, Landweber, NuMethod
 from spectral_ip.filters.namespace import ARRAYS, Namespace
 
 __all__ = [
-    "ARRAYS", "CGLS", "FILTERS", "TSVD", "Filter", "IteratedTikhonov", "IterativeFilter", "Landweber", "Namespace",
-    "NuMethod", "Showalter", "Tikhonov", "as_filter",
+    "ARRAYS",
+    "CGLS",
+    "FILTERS",
+    "TSVD",
+    "Filter",
+    "IteratedTikhonov",
+    "IterativeFilter",
+    "Landweber",
+    "Namespace",
+    "NuMethod",
+    "Showalter",
+    "Tikhonov",
+    "as_filter",
 ]
 
 FILTERS: dict[str, type[Filter]] = {

@@ -1,6 +1,8 @@
 """What every spectral filter is."""
 
 import copy
+import functools
+import inspect
 from abc import ABC, abstractmethod
 from dataclasses import FrozenInstanceError, dataclass
 from typing import Any, ClassVar, Self
@@ -9,11 +11,23 @@ from spectral_ip.filters.namespace import ARRAYS, Namespace
 from spectral_ip.linalg.arrays import as_count, as_positive
 
 
+def _with_optional_namespace(formula: Any) -> Any:
+    """Let a formula be called with or without `m`, whether or not its author named it."""
+    takes_namespace = len(inspect.signature(formula).parameters) > 2
+
+    @functools.wraps(formula)
+    def method(self: Any, s: Any, m: Namespace = ARRAYS) -> Any:
+        return formula(self, s, m) if takes_namespace else formula(self, s)
+
+    return method
+
+
 class Filter(ABC):
     """A spectral filter: x = g(A*A)A*y.
 
     A subclass writes `g`, reading its parameter from `self.lam`, where a larger λ regularises more. It should also
-    write `r` if that has a form without cancellation. Both take s = σ² and a math namespace `m`.
+    write `r` if that has a form without cancellation. Both take s = σ² and, if they need more than
+    arithmetic, a math namespace `m`.
 
     Examples
     --------
@@ -30,6 +44,10 @@ class Filter(ABC):
     def __init__(self, lam: float | None = None) -> None:
         object.__setattr__(self, "lam", lam)
         self.__post_init__()
+
+    def __init_subclass__(cls) -> None:
+        for name in {"g", "r"} & set(vars(cls)):
+            setattr(cls, name, _with_optional_namespace(vars(cls)[name]))
 
     def __post_init__(self) -> None:
         if self.lam is not None:

@@ -93,8 +93,8 @@ def column_norms(block: Array) -> Array:
     if np.all((norms > 1e-140) & (norms < 1e140)):
         return norms
     scale = magnitudes(block)
-    norms = scale * np.sqrt(squared(block / scale).sum(axis=0))
-    return norms
+    rescaled: Array = scale * np.sqrt(squared(block / scale).sum(axis=0))
+    return rescaled
 
 
 def rounding_level(size: int) -> float:

@@ -14,7 +14,8 @@ def gauss_legendre(n: int) -> tuple[Array, Array]:
     """Return the nodes and weights of the n-point rule."""
     nodes = special.roots_legendre(n)[0]
     # SciPy's weights near the ends lose digits as n grows; Christoffel's sum of squares does not.
-    weights = 1 / (legendre_basis(nodes, n) ** 2).sum(axis=1) if n <= 1024 else special.roots_legendre(n)[1]
+    parts = np.array_split(nodes, n // 1024 + 1)
+    weights = 1 / np.concatenate([(legendre_basis(part, n) ** 2).sum(axis=1) for part in parts])
     nodes.flags.writeable = weights.flags.writeable = False
     return nodes, weights
 
@@ -30,8 +31,7 @@ def legendre_basis(points: Array, n: int, derivative: int = 0) -> Array:
         return values
     basis = np.diag(scale)
     series = legendre.legder(basis, derivative) if derivative > 0 else legendre.legint(basis, -derivative, lbnd=-1)
-    values = legendre.legvander(points, len(series) - 1) @ series
-    return values
+    return legendre.legvander(points, len(series) - 1) @ series
 
 
 def to_legendre(n: int) -> Array:

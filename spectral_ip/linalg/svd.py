@@ -42,19 +42,22 @@ def graded_svd(matrix: Array) -> Triplets | None:
     return q @ uh.conj().T, s, v[np.argsort(order)]
 
 
-def low_rank_svd(matrix: Array, seed: int = 0) -> Triplets | None:
+def low_rank_svd(matrix: Array, graded: bool = False, seed: int = 0) -> Triplets | None:
     """Return the SVD down to rounding level by a randomised range finder, or None if the rank is not low.
 
     Blocks of random combinations of the columns are drawn until eight of them add nothing to the span.
     It gives up as soon as the decay seen so far predicts a rank above a quarter of the size.
+    With `graded`, small columns count as much as large ones, as in `graded_svd`.
     """
     m, n = matrix.shape
     rng = np.random.default_rng(seed)
     # A sketch inflates the tail relative to the head by less than this margin, so nothing above rounding is lost.
     tolerance = max(rounding_level(max(m, n)) / 8, rounding_level(0))
+    norms = column_norms(matrix) if graded and m >= n else np.ones(n)
+    norms = norms.clip(1e-100 * norms.max()) if norms.any() else np.ones(n)
     sketch = np.empty((m, 0), matrix.dtype)
     while sketch.shape[1] + _BLOCK <= min(m, n) / 4:
-        block = (rng.standard_normal((max(_BLOCK, sketch.shape[1] // 2), n)) @ matrix.T).T
+        block = (rng.standard_normal((max(_BLOCK, sketch.shape[1] // 2), n)) / norms @ matrix.T).T
         sketch = np.hstack([sketch, block])
         values = np.linalg.svd(sketch, compute_uv=False)
         if values[-_SPARE] <= tolerance * values[0]:

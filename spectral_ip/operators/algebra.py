@@ -1,0 +1,153 @@
+"""Adjoints, multiples, sums and products of operators."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import TYPE_CHECKING
+
+from spectral_ip.linalg.arrays import Array
+from spectral_ip.operators.base import Operator
+from spectral_ip.spaces import Block, Space
+
+if TYPE_CHECKING:
+    from spectral_ip.operators.sampling import SamplingOperator
+    from spectral_ip.operators.singular import SingularSystem
+
+
+class Adjoint(Operator):
+    """A*."""
+
+    exact_transpose = True
+
+    def __init__(self, operator: Operator) -> None:
+        super().__init__(operator.codomain, operator.domain)
+        self.parts = (operator,)
+
+    @property
+    def H(self) -> Operator:
+        return self.parts[0]
+
+    def matmat(self, block: Block) -> Block:
+        return self.H.adjmat(block)
+
+    def rmatmat(self, block: Block) -> Block:
+        return self.domain.lower(self.H.matmat(self.codomain.riesz(block)))
+
+    def adjmat(self, block: Block) -> Block:
+        return self.H.matmat(block)
+
+    def structure(self) -> SingularSystem | None:
+        return self.H.cheap_svd and self.H.cheap_svd.H
+
+    def _dense_svd(self) -> SingularSystem:
+        return self.H.svd().H
+
+    def _identity_part(self) -> complex:
+        return self.H._identity_part().conjugate()
+
+
+class Scaled(Operator):
+    """cA."""
+
+    exact_transpose = True
+
+    def __init__(self, scalar: complex, operator: Operator) -> None:
+        super().__init__(operator.domain, operator.codomain)
+        self.scalar, self.operator, self.parts = scalar, operator, (operator,)
+
+    def matmat(self, block: Block) -> Block:
+        return self.operator.matmat(block) * self.scalar
+
+    def rmatmat(self, block: Block) -> Block:
+        return self.operator.rmatmat(block) * self.scalar.conjugate()
+
+    def structure(self) -> SingularSystem | None:
+        return self.operator.cheap_svd and self.operator.cheap_svd.scaled(self.scalar)
+
+    def _dense_svd(self) -> SingularSystem:
+        return self.operator.svd().scaled(self.scalar)
+
+    def _matrix(self) -> Array:
+        return self.scalar * self.operator._matrix()
+
+    def _identity_part(self) -> complex:
+        return self.scalar * self.operator._identity_part()
+
+
+class Sum(Operator):
+    """A + B + …"""
+
+    exact_transpose = True
+
+    def __init__(self, *terms: Operator) -> None:
+        super().__init__(terms[0].domain, terms[0].codomain)
+        for term in terms:
+            require_same(self.domain, term.domain, "add operators whose domains are")
+            require_same(self.codomain, term.codomain, "add operators whose codomains are")
+        self.parts = tuple(part for term in terms for part in (term.parts if isinstance(term, Sum) else [term]))
+
+    def matmat(self, block: Block) -> Block:
+        return sum((part.matmat(block) for part in self.parts[1:]), self.parts[0].matmat(block))
+
+    def rmatmat(self, block: Block) -> Block:
+        return sum((part.rmatmat(block) for part in self.parts[1:]), self.parts[0].rmatmat(block))
+
+    def _matrix(self) -> Array:
+        return sum((part._matrix() for part in self.parts[1:]), self.parts[0]._matrix())
+
+    def _identity_part(self) -> complex:
+        return sum(part._identity_part() for part in self.parts)
+
+    def _sampled(self, sampling: SamplingOperator) -> Operator:
+        return Sum(*(compose(sampling, part) for part in self.parts))
+
+
+class Product(Operator):
+    """A B …, with the factors as given; `compose` builds one after simplifying."""
+
+    exact_transpose = True
+
+    def __init__(self, *factors: Operator) -> None:
+        super().__init__(factors[-1].domain, factors[0].codomain)
+        self.parts = factors
+
+    def matmat(self, block: Block) -> Block:
+        return functools.reduce(lambda x, part: part.matmat(x), reversed(self.parts), block)
+
+    def rmatmat(self, block: Block) -> Block:
+        return functools.reduce(lambda y, part: part.rmatmat(y), self.parts, block)
+
+    def _identity_part(self) -> complex:
+        return math.prod(part._identity_part() for part in self.parts)
+
+
+def compose(left: Operator, right: Operator) -> Operator:
+    """Return left @ right, with scalars moved to the front and neighbouring factors fused where they can be."""
+    require_same(left.domain, right.codomain, "compose: the left factor's domain and the right factor's codomain are")
+    if isinstance(left, Scaled):
+        return Scaled(left.scalar, compose(left.operator, right))
+    if isinstance(right, Scaled):
+        return Scaled(right.scalar, compose(left, right.operator))
+    first, second = factors(left), factors(right)
+    fused = first[-1]._fused(second[0])
+    if fused is None:
+        return Product(*first, *second)
+    if fused is second[0] and len(first) == 1:
+        return right
+    return functools.reduce(compose, [*first[:-1], fused, *second[1:]])
+
+
+def factors(operator: Operator) -> tuple[Operator, ...]:
+    """Return the factors of a product, or the operator alone."""
+    return operator.parts if isinstance(operator, Product) else (operator,)
+
+
+def require_same(first: Space, second: Space, action: str) -> None:
+    """Refuse two spaces that differ, though their shapes may agree."""
+    if first != second:
+        detail = " (their nodes or weights differ)" if repr(first) == repr(second) else ""
+        raise ValueError(
+            f"cannot {action} different spaces, {first} and {second}{detail}; "
+            "asoperator(M, domain, codomain) gives a matrix its spaces"
+        )

@@ -1,0 +1,187 @@
+"""What every operator is."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from spectral_ip import operators as ops
+from spectral_ip.linalg.arrays import Array, as_array, as_count, column_norms
+from spectral_ip.linalg.memory import require_memory
+from spectral_ip.spaces import Block, Space, coordinates
+
+if TYPE_CHECKING:
+    from spectral_ip.operators.sampling import SamplingOperator
+    from spectral_ip.operators.singular import SingularSystem
+
+
+class Operator(ABC):
+    """A bounded linear map between Hilbert spaces.
+
+    A subclass passes its spaces to `__init__` and writes `matmat` and `rmatmat`: the action and the plain conjugate
+    transpose, on arrays with one flattened element in each column. The Hilbert adjoint follows from the spaces.
+    """
+
+    __array_ufunc__ = None
+    parts: tuple[Operator, ...] = ()
+    """The operators that this one is built from."""
+    exact_transpose: ClassVar[bool] = False
+    """Whether `rmatmat` is right by construction. If not, it is checked before any result relies on it."""
+
+    def __init__(self, domain: Space, codomain: Space | None = None) -> None:
+        self.domain = domain
+        self.codomain = domain if codomain is None else codomain
+        for name, space in (("domain", self.domain), ("codomain", self.codomain)):
+            if not isinstance(space, Space):
+                raise TypeError(f"{name} must be a space, such as Euclidean(n) or L2((a, b)), not {space!r}")
+
+    @abstractmethod
+    def matmat(self, block: Block) -> Block:
+        """Apply A to each column."""
+
+    @abstractmethod
+    def rmatmat(self, block: Block) -> Block:
+        """Apply the conjugate transpose Aᴴ to each column, ignoring the inner products."""
+
+    def adjmat(self, block: Block) -> Block:
+        """Apply the Hilbert adjoint A* = G_X⁻¹·Aᴴ·G_Y to each column."""
+        return self.domain.riesz(self.rmatmat(self.codomain.lower(block)))
+
+    def structure(self) -> SingularSystem | None:
+        """Return the singular system if the operator's form gives it cheaply; `svd` then uses it."""
+        return None
+
+    @property
+    def H(self) -> Operator:
+        """The Hilbert adjoint A*."""
+        return ops.algebra.Adjoint(self)
+
+    def svd(self, rank: int | None = None) -> SingularSystem:
+        """Return the singular system in the spaces' inner products, or its `rank` leading triplets.
+
+        The whole system is computed once. Singular values at rounding level may be left out of it.
+        """
+        return self._system if rank is None else ops.decompose.leading(self, as_count(rank, "rank", least=1))
+
+    def norm(self) -> float:
+        """Return the operator norm σ₁."""
+        return self._norm
+
+    def hs_norm(self) -> float:
+        """Return the Hilbert–Schmidt norm √Σσᵢ²."""
+        system = self.cheap_svd
+        if system is not None and system.outside:
+            return float("inf")
+        entries = ops.decompose.whitened_matrix(self) if system is None else system.sigma
+        return float(column_norms(entries.reshape(-1, 1))[0])
+
+    def cond(self, cutoff: float | None = None) -> float:
+        """Return σ₁/σₙ: infinite if the rank is not full, unless a `cutoff` says which values to ignore."""
+        return self.svd().cond(cutoff)
+
+    def pinv(self, cutoff: float | None = None) -> Operator:
+        """Return the Moore–Penrose inverse. Here and below, σ ≤ cutoff·σ₁ counts as 0; by default, rounding level."""
+        return self.svd().pinv(cutoff)
+
+    def polar(self, cutoff: float | None = None) -> tuple[Operator, Operator]:
+        """Return the partial isometry U and the modulus |A| = √(A*A), with A = U|A|."""
+        return self.svd().partial_isometry(cutoff), self.function(np.sqrt, cutoff)
+
+    def range_projection(self, cutoff: float | None = None) -> Operator:
+        """Return the orthogonal projection on the range."""
+        return self.svd().H.partial_isometry(cutoff, onto_domain=True)
+
+    def function(self, f: Callable[[Array], Any], cutoff: float | None = None) -> Operator:
+        """Return f(A*A) = V·f(σ²)·V* + f(0)·(I − VV*); f is called on an array."""
+        return self.svd().function(f, cutoff)
+
+    def to_matrix(self) -> Array:
+        """Return the matrix that takes flattened elements of the domain to those of the codomain."""
+        m, n = self.shape
+        require_memory(3 * m * n, f"the {m:,} × {n:,} matrix of {self}", "apply the operator with @ instead")
+        return np.array(self._matrix())
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The shape of `to_matrix()`."""
+        return coordinates(self.codomain, "a matrix").dim, coordinates(self.domain, "a matrix").dim
+
+    @cached_property
+    def cheap_svd(self) -> SingularSystem | None:
+        """The singular system if structure or low rank gives it without a dense SVD."""
+        return ops.decompose.cheap_system(self)
+
+    @cached_property
+    def _system(self) -> SingularSystem:
+        return self.cheap_svd or self._dense_svd()
+
+    @cached_property
+    def _norm(self) -> float:
+        return self.svd(1).norm
+
+    def _dense_svd(self) -> SingularSystem:
+        return ops.decompose.dense_system(self)
+
+    def _matrix(self) -> Array:
+        """Return the matrix, which the caller must not change."""
+        m, n = self.shape
+        matrix: Array = self.matmat(np.eye(n)) if n <= m else self.rmatmat(np.eye(m)).conj().T
+        return matrix
+
+    def _storage(self) -> int:
+        """Return the number of entries held in dense matrices."""
+        return sum(part._storage() for part in self.parts)
+
+    def _identity_part(self) -> complex:
+        """Return c, for an operator on an RKHS that is cI plus a finite-rank one."""
+        return 0.0
+
+    def _fused(self, right: Operator) -> Operator | None:
+        """Return self @ right, if it has a better form than a product."""
+        return None
+
+    def _sampled(self, sampling: SamplingOperator) -> Operator | None:
+        """Return sampling @ self, if the output can be had at the points without interpolating it."""
+        return None
+
+    def __matmul__(self, other: Any) -> Any:
+        if isinstance(other, Operator):
+            return ops.algebra.compose(self, other)
+        block, single = self.domain.block(other, "the operator's argument")
+        result = self.matmat(block)
+        if isinstance(result, np.ndarray) and np.may_share_memory(result, block):
+            result = result.copy()
+        return self.codomain.element(result, single)
+
+    def __call__(self, x: Any) -> Any:
+        return self @ x
+
+    def __add__(self, other: Operator) -> Operator:
+        if not isinstance(other, Operator):
+            raise TypeError(
+                f"only an operator can be added to an operator; for A + c, write A + c * Identity({self.domain})"
+            )
+        return ops.algebra.Sum(self, other)
+
+    def __sub__(self, other: Operator) -> Operator:
+        return self + -other
+
+    def __neg__(self) -> Operator:
+        return self * -1
+
+    def __mul__(self, scalar: complex) -> Operator:
+        if isinstance(scalar, Operator) or np.ndim(scalar):
+            raise TypeError("* scales an operator by a number; use @ to compose or apply it")
+        return ops.algebra.Scaled(as_array(scalar, "the scalar").item(), self)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, scalar: complex) -> Operator:
+        return self * (1 / scalar)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.domain} → {self.codomain}>"

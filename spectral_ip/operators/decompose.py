@@ -1,0 +1,113 @@
+"""How an operator without structure finds its singular system."""
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, svds
+
+from spectral_ip.linalg.arrays import Array, as_array, column_norms, rounding_level
+from spectral_ip.linalg.memory import require_memory
+from spectral_ip.linalg.svd import Triplets, dense_svd, graded_svd, low_rank_svd
+from spectral_ip.operators.algebra import Product
+from spectral_ip.operators.base import Operator
+from spectral_ip.operators.checks import require_true_adjoint
+from spectral_ip.operators.elementary import Basis
+from spectral_ip.operators.gram import kernel_system
+from spectral_ip.operators.matrix import MatrixOperator
+from spectral_ip.operators.singular import EXACT, SingularSystem
+from spectral_ip.spaces import CoordinateSpace, Euclidean, coordinates
+
+_LOW_RANK_FROM = 256
+_SMALL_WORK = 1e9
+
+
+def is_small(A: Operator) -> bool:
+    """Whether a dense SVD takes no more than about a second."""
+    m, n = A.shape
+    return m * n * min(m, n) <= _SMALL_WORK
+
+
+def is_stored(A: Operator) -> bool:
+    """Whether the operator already holds dense matrices of about its own size."""
+    m, n = A.shape
+    return 4 * A._storage() >= m * n
+
+
+def cheap_system(A: Operator) -> SingularSystem | None:
+    """Return the system from structure, from a kernel's Gram matrix or by the range finder, if one applies."""
+    require_true_adjoint(A)
+    if (system := A.structure()) is not None:
+        return system
+    if not (isinstance(A.domain, CoordinateSpace) and isinstance(A.codomain, CoordinateSpace)):
+        return kernel_system(A)
+    if min(A.shape) >= _LOW_RANK_FROM and is_stored(A):
+        triplets = low_rank_svd(whitened_matrix(A), graded=isinstance(A, MatrixOperator))
+        return triplets and from_triplets(A, triplets, "range finder")
+    return None
+
+
+def dense_system(A: Operator) -> SingularSystem:
+    """Return the system by LAPACK."""
+    matrix = whitened_matrix(A)
+    # Only entries that were given are known to full relative accuracy; a computed column may be rounding noise.
+    if isinstance(A, MatrixOperator) and (triplets := graded_svd(matrix)):
+        return from_triplets(A, triplets, "svd", EXACT)
+    return from_triplets(A, dense_svd(matrix), "svd")
+
+
+def leading(A: Operator, rank: int) -> SingularSystem:
+    """Return the `rank` largest triplets, going beyond a cheap system that stops short of them."""
+    system = A.cheap_svd
+    if system is not None and (
+        rank <= len(system.sigma)
+        or not isinstance(A.domain, CoordinateSpace)
+        or not isinstance(A.codomain, CoordinateSpace)
+        or len(system.sigma) == min(A.shape)
+    ):
+        return system.leading(rank)
+    if system is not None:
+        return dense_system(A).leading(rank)
+    if is_small(A) or rank > min(A.shape) / 8:
+        return A.svd().leading(rank)
+    return _by_lanczos(A, rank)
+
+
+def whitened(A: Operator) -> Operator:
+    """Return R_Y·A·R_X⁻¹: the operator between plain Euclidean spaces, in orthonormal coordinates."""
+    return Product(Basis(coordinates(A.codomain, "whitening")).H, A, Basis(coordinates(A.domain, "whitening")))
+
+
+def whitened_matrix(A: Operator) -> Array:
+    """Return the matrix of `whitened(A)`, which the caller must not change."""
+    m, n = A.shape
+    remedy = "ask for svd(rank=k), or call solve, which needs only the operator's action"
+    require_memory(3 * m * n + 5 * min(m, n) ** 2, f"the dense SVD of a {m:,} × {n:,} operator", remedy)
+    matrix = A._matrix() if isinstance(A, MatrixOperator) else as_array(A._matrix(), "the operator's matrix")
+    rows = coordinates(A.codomain, "whitening").factor(matrix)
+    return coordinates(A.domain, "whitening").factor(rows.conj().T, inverse=True, adjoint=True).conj().T
+
+
+def from_triplets(A: Operator, triplets: Triplets, method: str, cutoff: float | None = None) -> SingularSystem:
+    """Return the system whose vectors in orthonormal coordinates are given."""
+    u, s, v = triplets
+    left, right = (
+        Product(Basis(coordinates(space, "an SVD")), MatrixOperator.sharing(q, Euclidean(len(s)), Euclidean(len(q))))
+        for space, q in ((A.codomain, u), (A.domain, v))
+    )
+    return SingularSystem(left, s, right, method, rounding_level(max(A.shape)) if cutoff is None else cutoff)
+
+
+def _by_lanczos(A: Operator, rank: int) -> SingularSystem:
+    B, rng = whitened(A), np.random.default_rng(0)
+    m, n = A.shape
+    probe = B.matmat(rng.standard_normal((n, 1)))
+    # ARPACK works with A*A and has an absolute floor, so it is given an operator of norm near 1.
+    scale = float(column_norms(probe)[0])
+    if scale == 0:
+        return SingularSystem.empty(A.domain, A.codomain, "lanczos")
+    action = LinearOperator(
+        (m, n),
+        matvec=lambda x: B.matmat(x.reshape(n, 1)) / scale,
+        rmatvec=lambda y: B.rmatmat(y.reshape(m, 1)) / scale,
+        dtype=probe.dtype,
+    )
+    u, s, vh = svds(action, rank, v0=rng.standard_normal(min(m, n)))
+    return from_triplets(A, (u, s * scale, vh.conj().T), "lanczos").leading(rank)

@@ -1,0 +1,130 @@
+"""Operators that act entry by entry."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from spectral_ip import operators as ops
+from spectral_ip.linalg.arrays import Array, as_array, tabulate
+from spectral_ip.operators.base import Operator
+from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, FunctionSpace, Space, coordinates
+
+if TYPE_CHECKING:
+    from spectral_ip.operators.sampling import SamplingOperator
+    from spectral_ip.operators.singular import SingularSystem
+
+
+class Identity(Operator):
+    """x ↦ x. With a codomain, the same entries under another norm, as from a Sobolev space into L²."""
+
+    exact_transpose = True
+
+    def __init__(self, domain: Space, codomain: Space | None = None) -> None:
+        super().__init__(domain, codomain)
+        self._plain = self.domain == self.codomain
+        if not self._plain:
+            X, Y = (coordinates(space, "Identity between different spaces") for space in (domain, self.codomain))
+            functions = isinstance(X, FunctionSpace) and isinstance(Y, FunctionSpace)
+            if X.shape != Y.shape or (functions and not np.array_equal(X.nodes, Y.nodes)):  # type: ignore[attr-defined]
+                raise ValueError(f"Identity needs spaces with the same shape and nodes, not {X} and {Y}")
+
+    def matmat(self, block: Block) -> Block:
+        return block
+
+    rmatmat = matmat
+
+    def structure(self) -> SingularSystem | None:
+        if self._plain and isinstance(self.domain, CoordinateSpace):
+            return _diagonal_system(self.domain, np.ones(self.domain.dim))
+        return None
+
+    def _identity_part(self) -> complex:
+        return 1.0
+
+    def _fused(self, right: Operator) -> Operator | None:
+        if self._plain:
+            return right
+        if isinstance(right, ops.matrix.MatrixOperator):
+            return ops.matrix.MatrixOperator.sharing(right.matrix, right.domain, self.codomain)
+        return None
+
+    def _sampled(self, sampling: SamplingOperator) -> Operator | None:
+        return sampling if self._plain else None
+
+
+class Multiplication(Operator):
+    """(Mx)(t) = m(t)·x(t), for an element m of the space or, on a function space, a callable."""
+
+    exact_transpose = True
+
+    def __init__(self, multiplier: Any, space: Space | None = None) -> None:
+        space = Euclidean(as_array(multiplier, "multiplier").shape) if space is None else space
+        super().__init__(coordinates(space, "Multiplication"))
+        block, single = space.block(multiplier, "multiplier")
+        if not single:
+            raise ValueError(f"multiplier must be one element of {space}")
+        self.values = block.copy()
+        self._function = multiplier if callable(multiplier) else None
+
+    def matmat(self, block: Block) -> Block:
+        return self.values * block
+
+    def rmatmat(self, block: Block) -> Block:
+        return self.values.conj() * block
+
+    def structure(self) -> SingularSystem | None:
+        space = coordinates(self.domain, "Multiplication")
+        return None if space.weights is None else _diagonal_system(space, self.values[:, 0])
+
+    def _sampled(self, sampling: SamplingOperator) -> Operator | None:
+        if self._function is None:
+            return None
+        values = tabulate(self._function, "multiplier", (len(sampling.points),), sampling.point_list)
+        return ops.algebra.Product(Multiplication(values, sampling.codomain), sampling)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return ops.portable.without_local_functions(vars(self), "_function")
+
+
+class Basis(Operator):
+    """R⁻¹: the isometry from orthonormal coordinates onto a space."""
+
+    exact_transpose = True
+    codomain: CoordinateSpace
+
+    def __init__(self, space: CoordinateSpace) -> None:
+        super().__init__(Euclidean(space.dim), space)
+
+    def matmat(self, block: Block) -> Block:
+        return self.codomain.factor(block, inverse=True)
+
+    def rmatmat(self, block: Block) -> Block:
+        return self.codomain.factor(block, inverse=True, adjoint=True)
+
+    def adjmat(self, block: Block) -> Block:
+        return self.codomain.factor(block)
+
+
+class Placement(Operator):
+    """The isometry that puts its argument at distinct `indices` of a longer vector of zeros."""
+
+    exact_transpose = True
+
+    def __init__(self, indices: Array, length: int) -> None:
+        super().__init__(Euclidean(len(indices)), Euclidean(length))
+        self.indices = indices
+
+    def matmat(self, block: Block) -> Block:
+        result = np.zeros((self.shape[0], block.shape[1]), block.dtype)
+        result[self.indices] = block
+        return result
+
+    def rmatmat(self, block: Block) -> Block:
+        return block[self.indices]
+
+
+def _diagonal_system(space: CoordinateSpace, values: Array) -> SingularSystem:
+    basis = Basis(space)
+    return ops.singular.SingularSystem.from_diagonal(basis, values, basis, "diagonal")

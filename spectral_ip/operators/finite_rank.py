@@ -1,0 +1,84 @@
+"""Operators given by a few elements."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from spectral_ip import operators as ops
+from spectral_ip.linalg.arrays import as_array
+from spectral_ip.operators.base import Operator
+from spectral_ip.operators.matrix import MatrixOperator
+from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, Space
+
+if TYPE_CHECKING:
+    from spectral_ip.operators.singular import SingularSystem
+
+
+class _Synthesis(Operator):
+    exact_transpose = True
+
+    def __init__(self, space: Space, elements: Block) -> None:
+        super().__init__(Euclidean(elements.shape[1]), space)
+        self.elements = elements
+
+    def matmat(self, block: Block) -> Block:
+        return self.elements @ block
+
+    def rmatmat(self, block: Block) -> Block:
+        return self.codomain.gram(self.elements, self.codomain.riesz(block))
+
+
+def synthesis(space: Space, elements: Block) -> Operator:
+    """Return c ↦ Σ cⱼeⱼ, for the columns eⱼ of a block that nobody will change."""
+    if isinstance(space, CoordinateSpace):
+        return MatrixOperator.sharing(elements, Euclidean(elements.shape[1]), space)
+    return _Synthesis(space, elements)
+
+
+class FiniteRankOperator(Operator):
+    """Ax = Σⱼ weightsⱼ·⟨vⱼ, x⟩·uⱼ.
+
+    Parameters
+    ----------
+    u, v : list of elements or callables, or one array with a trailing axis
+        Elements of the codomain and of the domain. They need not be orthogonal or independent.
+    domain, codomain : Space
+        The codomain defaults to the domain.
+    weights : array, optional
+    """
+
+    exact_transpose = True
+
+    def __init__(self, u: Any, v: Any, domain: Space, codomain: Space | None = None, weights: Any = None) -> None:
+        super().__init__(domain, codomain)
+        left, right = gather(self.codomain, u, "u"), gather(self.domain, v, "v")
+        scale = np.ones(left.shape[1]) if weights is None else as_array(weights, "weights")
+        if right.shape[1] != left.shape[1] or scale.shape != (left.shape[1],):
+            raise ValueError(f"u, v and weights hold {left.shape[1]}, {right.shape[1]} and {scale.size} items")
+        # With unit vectors v, their independence is judged apart from their sizes.
+        norms = self.domain.norms(right)
+        unit = right * (1 / np.where(norms > 0, norms, 1))
+        self.parts = synthesis(self.codomain, left * (scale * norms)), synthesis(self.domain, unit).H
+
+    def matmat(self, block: Block) -> Block:
+        return self.parts[0].matmat(self.parts[1].matmat(block))
+
+    def rmatmat(self, block: Block) -> Block:
+        return self.parts[1].rmatmat(self.parts[0].rmatmat(block))
+
+    def structure(self) -> SingularSystem:
+        analysis = self.parts[1].svd().nonzero()
+        if analysis.rank == 0:
+            return ops.singular.SingularSystem.empty(self.domain, self.codomain, "finite rank")
+        core = self.parts[0].matmat(analysis.left.matmat(np.diag(analysis.sigma)))
+        return synthesis(self.codomain, core).svd().through(analysis.right, "finite rank")
+
+
+def gather(space: Space, elements: Any, name: str) -> Block:
+    """Return a list of elements, or an element with a trailing axis, as one new block."""
+    items = elements if isinstance(elements, list | tuple) else [elements]
+    if not items:
+        raise ValueError(f"{name} is empty")
+    return space.join([space.block(item, name)[0] for item in items])

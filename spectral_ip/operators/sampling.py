@@ -1,0 +1,57 @@
+"""Evaluation at points."""
+
+from typing import Any
+
+from spectral_ip.linalg.arrays import Array, as_points
+from spectral_ip.operators.base import Operator
+from spectral_ip.operators.matrix import MatrixOperator
+from spectral_ip.spaces import RKHS, Block, FunctionSpace, KernelExpansion, Space, sample_space
+
+
+class SamplingOperator(Operator):
+    """(Sf)ᵢ = f(pointsᵢ), into E^ℓ with ⟨u, v⟩ = (1/ℓ)·Σ uᵢvᵢ.
+
+    On an RKHS the adjoint is y ↦ (1/ℓ)·Σ yᵢK(·, xᵢ). On L² and Sobolev spaces the values are interpolated,
+    except that `S @ A` integrates an integral operator at the points themselves.
+
+    Parameters
+    ----------
+    domain : L2, Sobolev or RKHS
+    points : array of shape (ℓ,) or (ℓ, d)
+    codomain : Space, optional
+        Another space of ℓ numbers for the values.
+    """
+
+    exact_transpose = True
+
+    def __init__(self, domain: Space, points: Any, codomain: Space | None = None) -> None:
+        self.points = as_points(points, "points")
+        super().__init__(domain, sample_space(len(self.points)) if codomain is None else codomain)
+        if getattr(self.codomain, "dim", None) != len(self.points):
+            raise ValueError(f"{self.codomain} does not hold one value for each of {len(self.points)} points")
+        if isinstance(domain, FunctionSpace):
+            if self.points.shape[1] != domain.grid.dimension:
+                raise ValueError(
+                    f"points have {self.points.shape[1]} coordinates, but {domain} has {domain.grid.dimension}"
+                )
+            self.parts = (MatrixOperator.sharing(domain.grid.interpolation(self.points), domain, self.codomain),)
+        elif isinstance(domain, RKHS):
+            domain.kernel.diagonal(self.points)
+        else:
+            raise TypeError(f"sampling needs a space of functions (L2, Sobolev or an RKHS), not {domain}")
+
+    @property
+    def point_list(self) -> Array:
+        """The points as a function takes them: shape (ℓ,) on the line, otherwise (ℓ, d)."""
+        return self.points[:, 0] if self.points.shape[1] == 1 else self.points
+
+    def matmat(self, block: Block) -> Block:
+        return block(self.points) if isinstance(self.domain, RKHS) else self.parts[0].matmat(block)
+
+    def rmatmat(self, block: Block) -> Block:
+        if isinstance(self.domain, RKHS):
+            return KernelExpansion(self.domain.kernel, self.points, block.copy())
+        return self.parts[0].rmatmat(block)
+
+    def _fused(self, right: Operator) -> Operator | None:
+        return right._sampled(self)

@@ -1,0 +1,43 @@
+"""Operators side by side and one above another."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from spectral_ip.operators.algebra import require_same
+from spectral_ip.operators.base import Operator
+from spectral_ip.operators.functional import asoperator
+from spectral_ip.spaces import Block, DirectSum, coordinates
+
+
+class Stack(Operator):
+    """x ↦ (A₁x, A₂x, …)."""
+
+    exact_transpose = True
+    codomain: DirectSum
+
+    def __init__(self, operators: Sequence[Operator]) -> None:
+        if not operators:
+            raise ValueError("there are no operators to stack")
+        for operator in operators:
+            require_same(operators[0].domain, operator.domain, "stack operators that share")
+        super().__init__(operators[0].domain, DirectSum([coordinates(A.codomain, "stacking") for A in operators]))
+        self.parts = tuple(operators)
+
+    def matmat(self, block: Block) -> Block:
+        return np.vstack([part.matmat(block) for part in self.parts])
+
+    def rmatmat(self, block: Block) -> Block:
+        terms = [part.rmatmat(rows) for part, rows in zip(self.parts, self.codomain.parts(block), strict=True)]
+        return sum(terms[1:], terms[0])
+
+
+def vstack(operators: Sequence[Any]) -> Operator:
+    """Return x ↦ (A₁x, A₂x, …), into the direct sum of the codomains."""
+    return Stack([asoperator(operator) for operator in operators])
+
+
+def hstack(operators: Sequence[Any]) -> Operator:
+    """Return (x₁, x₂, …) ↦ A₁x₁ + A₂x₂ + …, from the direct sum of the domains."""
+    return Stack([asoperator(operator).H for operator in operators]).H

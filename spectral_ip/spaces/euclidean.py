@@ -1,0 +1,106 @@
+"""Spaces of plain arrays, and direct sums."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+
+from spectral_ip.linalg.arrays import Array, as_array, as_count, rounding_level
+from spectral_ip.spaces.base import CoordinateSpace
+from spectral_ip.spaces.factors import DenseFactor, DiagonalFactor
+
+
+class Euclidean(CoordinateSpace):
+    """Arrays with ⟨u, v⟩ = Σ wᵢ·conj(uᵢ)·vᵢ, or uᴴGv.
+
+    Parameters
+    ----------
+    shape : int or tuple of int
+    weights : float or array, optional
+        Positive weights that broadcast to `shape`.
+    gram : array, optional
+        A Hermitian positive definite matrix G on the flattened entries, in place of weights.
+    """
+
+    def __init__(self, shape: int | Sequence[int], weights: Any = None, *, gram: Any = None) -> None:
+        self.shape = tuple(as_count(n, "each length in shape") for n in np.atleast_1d(shape).tolist())
+        self._factor: DiagonalFactor | DenseFactor
+        if gram is not None:
+            if weights is not None:
+                raise ValueError("give weights or gram, not both")
+            self._factor = _cholesky(as_array(gram, "gram"), self.dim)
+            return
+        given = as_array(1.0 if weights is None else weights, "weights", real=True, own=True)
+        try:
+            spread = np.broadcast_to(given, self.shape)
+        except ValueError:
+            raise ValueError(f"weights have shape {given.shape}, which does not fit {self.shape}") from None
+        self._factor = DiagonalFactor(spread if given.ndim else given)
+
+    @property
+    def weights(self) -> Array | None:  # type: ignore[override]
+        diagonal = isinstance(self._factor, DiagonalFactor)
+        return np.broadcast_to(self._factor.key, self.shape) if diagonal else None
+
+    def factor(self, block: Array, *, inverse: bool = False, adjoint: bool = False) -> Array:
+        return self._factor(block, inverse, adjoint)
+
+    def _key(self) -> tuple[Any, ...]:
+        return self.shape, type(self._factor), self._factor.key
+
+    def __repr__(self) -> str:
+        shape = self.shape[0] if len(self.shape) == 1 else self.shape
+        if isinstance(self._factor, DenseFactor):
+            return f"Euclidean({shape}, gram=…)"
+        if not self._factor.even:
+            return f"Euclidean({shape}, weights=…)"
+        return f"Euclidean({shape})" if self._factor.key == 1 else f"Euclidean({shape}, weights={self._factor.key:.4g})"
+
+
+def sample_space(count: int) -> Euclidean:
+    """Return E^ℓ, where point samples live: ⟨u, v⟩ = (1/ℓ)·Σ conj(uᵢ)·vᵢ."""
+    if count == 0:
+        raise ValueError("points is empty")
+    return Euclidean(count, weights=1 / count)
+
+
+class DirectSum(CoordinateSpace):
+    """The orthogonal sum of spaces; an element is their flattened elements end to end."""
+
+    def __init__(self, spaces: Sequence[CoordinateSpace]) -> None:
+        self.spaces = tuple(spaces)
+        self.shape = (sum(space.dim for space in self.spaces),)
+        weights = [space.weights.ravel() for space in self.spaces if space.weights is not None]
+        self.weights = np.concatenate(weights) if len(weights) == len(self.spaces) else None
+
+    def split(self, x: Any) -> list[Array]:
+        """Return the part of x in each space, in that space's shape."""
+        block, single = self.block(x, "x")
+        return [space.element(part, single) for space, part in zip(self.spaces, self.parts(block), strict=True)]
+
+    def parts(self, block: Array) -> list[Array]:
+        """Return the rows of a block that belong to each space."""
+        return np.split(block, np.cumsum([space.dim for space in self.spaces[:-1]], dtype=int))
+
+    def factor(self, block: Array, *, inverse: bool = False, adjoint: bool = False) -> Array:
+        pairs = zip(self.spaces, self.parts(block), strict=True)
+        return np.vstack([space.factor(part, inverse=inverse, adjoint=adjoint) for space, part in pairs])
+
+    def _key(self) -> tuple[Any, ...]:
+        return self.spaces
+
+    def __repr__(self) -> str:
+        return " ⊕ ".join(map(repr, self.spaces))
+
+
+def _cholesky(gram: Array, dim: int) -> DenseFactor:
+    if gram.shape != (dim, dim):
+        raise ValueError(f"gram has shape {gram.shape}, not {(dim, dim)}")
+    if np.abs(gram - gram.conj().T).max() > 100 * rounding_level(dim) * np.abs(gram).max():
+        raise ValueError("gram is not Hermitian")
+    try:
+        upper = scipy.linalg.cholesky(gram)
+    except np.linalg.LinAlgError:
+        raise ValueError("gram is not positive definite") from None
+    return DenseFactor(upper, scipy.linalg.solve_triangular(upper, np.eye(dim)))

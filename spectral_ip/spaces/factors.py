@@ -1,0 +1,34 @@
+"""Factors R of Gram matrices, G = RᴴR."""
+
+import numpy as np
+
+from spectral_ip.linalg.arrays import Array
+
+
+class DiagonalFactor:
+    """R = diag(√w). Equal weights are kept as one number."""
+
+    def __init__(self, weights: Array) -> None:
+        if (weights <= 0).any():
+            raise ValueError(f"weights must be positive, but the least is {weights.min():g}")
+        self.even = bool((weights == weights.flat[0]).all())
+        self.key = weights.flat[0] if self.even else weights
+        self._root = np.sqrt(self.key if self.even else weights.reshape(-1, 1))
+
+    def __call__(self, block: Array, inverse: bool, adjoint: bool) -> Array:
+        if self.even and self._root == 1:
+            return block
+        scaled: Array = block / self._root if inverse else block * self._root
+        return scaled
+
+
+class DenseFactor:
+    """R and its inverse as matrices."""
+
+    def __init__(self, matrix: Array, inverse: Array) -> None:
+        self.key, self._inverse = matrix, inverse
+
+    def __call__(self, block: Array, inverse: bool, adjoint: bool) -> Array:
+        matrix = self._inverse if inverse else self.key
+        product: Array = (matrix.conj().T if adjoint else matrix) @ block
+        return product

@@ -1,0 +1,162 @@
+"""Where a function's values are held, and how it is interpolated between them."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from spectral_ip.linalg.arrays import EPS, Array, as_array, as_count
+from spectral_ip.linalg.polynomials import barycentric_matrix, gauss_legendre, local_interpolation_matrix
+
+
+def point_rows(t: Any, dimension: int, name: str) -> tuple[Array, tuple[int, ...]]:
+    """Return points as rows of an (n, dimension) array, and the shape that values at them take."""
+    points = as_array(t, name, real=True)
+    if dimension == 1 and not (points.ndim == 2 and points.shape[1] == 1):
+        return points.reshape(-1, 1), points.shape
+    if points.shape[-1:] != (dimension,):
+        raise ValueError(f"{name} has shape {points.shape}, but each point needs {dimension} coordinates")
+    return points.reshape(-1, dimension), points.shape[:-1]
+
+
+class Grid(ABC):
+    """Quadrature nodes and weights. Nodes in several dimensions have a last axis of coordinates."""
+
+    nodes: Array
+    weights: Array
+
+    @property
+    def dimension(self) -> int:
+        return 1 if self.nodes.shape == self.weights.shape else int(self.nodes.shape[-1])
+
+    @abstractmethod
+    def interpolation(self, points: Array) -> Any:
+        """Return the dense or sparse matrix from values at the nodes to values at the rows of `points`."""
+
+    @abstractmethod
+    def refined(self) -> "Grid":
+        """Return a grid of the same kind with more nodes."""
+
+
+class Interval(Grid):
+    """n nodes on [a, b]: Gauss–Legendre, or the centres of cells that are equal in t or in log t."""
+
+    KINDS = ("gauss", "uniform", "log")
+
+    def __init__(self, ends: Any, n: int, kind: str) -> None:
+        ends = as_array(ends, "the interval", real=True)
+        if ends.shape != (2,) or not ends[0] < ends[1]:
+            raise ValueError(f"an interval is a pair (a, b) with a < b, not {ends.tolist()}")
+        if kind not in self.KINDS:
+            raise ValueError(f"unknown grid {kind!r}; choose from {', '.join(self.KINDS)}")
+        if kind == "log" and ends[0] <= 0:
+            raise ValueError("a log grid needs an interval of positive numbers")
+        self.a, self.b, self.n, self.kind = float(ends[0]), float(ends[1]), as_count(n, "n", least=1), kind
+        if kind == "gauss":
+            self.reference, weights = gauss_legendre(self.n)
+        else:
+            self.reference, weights = (2 * np.arange(self.n) + 1) / self.n - 1, np.full(self.n, 2 / self.n)
+        self.nodes = self.from_reference(self.reference)
+        self.weights = weights / 2 * (self.nodes * np.log(self.b / self.a) if kind == "log" else self.b - self.a)
+
+    def from_reference(self, u: Array) -> Array:
+        """Map [−1, 1] to the interval."""
+        fraction = (u + 1) / 2
+        t: Array = (
+            self.a * (self.b / self.a) ** fraction if self.kind == "log" else self.a + (self.b - self.a) * fraction
+        )
+        return t
+
+    def to_reference(self, t: Array) -> Array:
+        """Map the interval to [−1, 1]."""
+        fraction = (
+            np.log(t / self.a) / np.log(self.b / self.a) if self.kind == "log" else (t - self.a) / (self.b - self.a)
+        )
+        u: Array = 2 * fraction - 1
+        return u
+
+    def interpolation(self, points: Array) -> Any:
+        t = points[:, 0]
+        outside = (t < self.a - 8 * EPS * abs(self.a)) | (t > self.b + 8 * EPS * abs(self.b))
+        outside &= np.abs(t - t.clip(self.a, self.b)) > 8 * EPS * (self.b - self.a) * (self.kind != "log")
+        if outside.any():
+            raise ValueError(f"the point {t[outside][0]:.17g} lies outside the interval [{self.a:g}, {self.b:g}]")
+        u = self.to_reference(t)
+        if self.kind == "gauss":
+            return barycentric_matrix(u, self.n)
+        return local_interpolation_matrix(u, self.reference, 3)
+
+    def refined(self) -> "Interval":
+        return Interval((self.a, self.b), 2 * self.n, self.kind)
+
+    def __repr__(self) -> str:
+        return f"({self.a:g}, {self.b:g}), n={self.n}" + f", grid={self.kind!r}" * (self.kind != "gauss")
+
+
+class Box(Grid):
+    """A tensor product of intervals."""
+
+    def __init__(self, axes: Sequence[Interval]) -> None:
+        self.axes = tuple(axes)
+        self.nodes = np.stack(np.meshgrid(*(axis.nodes for axis in axes), indexing="ij"), axis=-1)
+        self.weights = functools.reduce(np.multiply.outer, (axis.weights for axis in axes))
+
+    def interpolation(self, points: Array) -> Any:
+        # Every row of an axis's matrix has the same number of entries, so the row-wise product is an outer product.
+        count = len(points)
+        values, columns = np.ones((count, 1)), np.zeros((count, 1), int)
+        for i, axis in enumerate(self.axes):
+            part = axis.interpolation(points[:, [i]])
+            entries, places = (part.data, part.indices) if sparse.issparse(part) else (part, np.indices(part.shape)[1])
+            values = (values[:, :, None] * entries.reshape(count, 1, -1)).reshape(count, -1)
+            columns = (columns[:, :, None] * axis.n + places.reshape(count, 1, -1)).reshape(count, -1)
+        starts = values.shape[1] * np.arange(count + 1)
+        return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=(count, self.weights.size))
+
+    def refined(self) -> "Box":
+        return Box([Interval((axis.a, axis.b), 3 * axis.n // 2 + 1, axis.kind) for axis in self.axes])
+
+    def __repr__(self) -> str:
+        return " × ".join(f"[{axis}]" for axis in self.axes)
+
+
+class Cloud(Grid):
+    """Any nodes and weights; interpolation is piecewise linear, inside their convex hull."""
+
+    def __init__(self, nodes: Array, weights: Array) -> None:
+        self.nodes, self.weights = nodes, weights
+
+    def interpolation(self, points: Array) -> Any:
+        if self.dimension == 1:
+            distinct, first = np.unique(self.nodes, return_index=True)
+            self._require_inside(points, (points[:, 0] >= distinct[0]) & (points[:, 0] <= distinct[-1]))
+            part = local_interpolation_matrix(points[:, 0], distinct, 1)
+            values, columns, starts = part.data, first[part.indices], part.indptr
+        else:
+            cell = self._mesh.find_simplex(points)
+            self._require_inside(points, cell >= 0)
+            affine = self._mesh.transform[cell]
+            partial = np.einsum("ijk,ik->ij", affine[:, :-1], points - affine[:, -1])
+            values = np.column_stack([partial, 1 - partial.sum(axis=1)]).ravel()
+            columns, starts = self._mesh.simplices[cell].ravel(), (self.dimension + 1) * np.arange(len(points) + 1)
+        return sparse.csr_array((values, columns, starts), shape=(len(points), self.weights.size))
+
+    def refined(self) -> Grid:
+        raise TypeError("a space made from given nodes and weights cannot be refined")
+
+    @functools.cached_property
+    def _mesh(self) -> Any:
+        from scipy.spatial import Delaunay
+
+        return Delaunay(self.nodes)
+
+    @staticmethod
+    def _require_inside(points: Array, inside: Array) -> None:
+        if not inside.all():
+            raise ValueError(f"the point {points[~inside][0].squeeze()} lies outside the span of the nodes")
+
+    def __repr__(self) -> str:
+        return f"{len(self.weights)} nodes in {self.dimension}-D"
