@@ -1,0 +1,1 @@
+"""From an operator and data to a solution: spectra, rules, the standard form and the routes."""

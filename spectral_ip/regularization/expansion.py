@@ -1,0 +1,130 @@
+"""Data expanded in singular vectors, and the solutions that follow."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from spectral_ip.filters import Filter
+from spectral_ip.linalg.arrays import Array, squared
+from spectral_ip.operators import MatrixOperator, SingularSystem
+from spectral_ip.operators.singular import EXACT
+from spectral_ip.regularization.candidates import Candidates, bind
+from spectral_ip.regularization.family import Family
+from spectral_ip.regularization.rules import Rule
+from spectral_ip.regularization.search import Choice
+from spectral_ip.regularization.spectrum import Spectrum
+from spectral_ip.regularization.standard_form import StandardForm
+from spectral_ip.spaces import RKHS, Block, CoordinateSpace
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """ȳ = Uβ + what lies outside the range. The spectrum's first atoms are the system's singular values."""
+
+    form: StandardForm
+    system: SingularSystem
+    data: Block
+    coefficients: Array
+    spectrum: Spectrum
+
+    @classmethod
+    def exact(cls, form: StandardForm, system: SingularSystem, data: Block) -> "Expansion":
+        """Expand the data in a whole singular system of Ā, with its zero values already left out."""
+        Y, rank, norm = form.operator.codomain, len(system.sigma), system.norm or 1.0
+        coefficients, scale = system.left.adjmat(data), Y.norms(data)
+        scale = np.where(scale > 0, scale, 1)
+        # Data in an RKHS have no finite dimension; all that lies beyond the range counts as one.
+        missing = max(Y.dim - form.free - rank, 0) if isinstance(Y, CoordinateSpace) else 1
+        outside = (Y.norms(data - system.left.matmat(coefficients)) / scale) ** 2 if missing else np.zeros(len(scale))
+        spectrum = Spectrum(
+            (system.sigma / norm) ** 2,
+            squared(coefficients / scale),
+            np.ones(rank),
+            outside,
+            missing,
+            norm,
+            scale,
+            form.free,
+            form.noise,
+            system.cutoff,
+            np.iscomplexobj(coefficients),
+        )
+        return cls(form, system, data, coefficients, spectrum)
+
+    def columns(self, which: Array) -> "Expansion":
+        """Return the expansion of some of the right-hand sides."""
+        data, coefficients = self.data[:, which], self.coefficients[:, which]
+        return replace(self, data=data, coefficients=coefficients, spectrum=self.spectrum.columns(which))
+
+    def family(self, filter: Filter) -> Family:
+        """Return the filter's solutions for these data."""
+        family = bind(filter, self.spectrum)
+        family.expansion = self
+        return family
+
+    def fit(self, filter: Filter, rule: Rule | None) -> "Fit":
+        """Apply the filter at its own parameter, or at the one the rule chooses."""
+        family, k = self.family(filter), self.coefficients.shape[1]
+        if rule is None:
+            return Fit(self, family, Choice(np.full(k, family.position()), [None] * k))
+        # Data with nothing in the range have the solution 0 at every parameter.
+        live = np.flatnonzero(self.spectrum.data.any(axis=0))
+        if len(live) == k:
+            return Fit(self, family, rule.choose(family))
+        choice = Choice(np.zeros(k), [None] * k)
+        if len(live):
+            partial = rule.choose(self.columns(live).family(filter))
+            for i, j in enumerate(live):
+                choice.p[j], choice.curves[j] = partial.p[i], partial.curves[i]
+            choice.failures.update({live[i]: reason for i, reason in partial.failures.items()})
+        return Fit(self, family, choice)
+
+    def solutions(self, c: Candidates) -> Block:
+        """Return z for one candidate of each right-hand side, or for many candidates of a single one."""
+        rank = len(self.system.sigma)
+        factors = c.f[..., :rank].reshape(c.f.shape[0] * c.f.shape[1], rank).T
+        gains = factors / self.system.sigma[:, None]
+        z = self.system.right.matmat(gains * self.coefficients)
+        unfiltered = (factors == 1).all(axis=0)
+        A = self.form.operator
+        if self.system.cutoff == EXACT and isinstance(A, MatrixOperator) and unfiltered.any():
+            # One step of refinement gives the small entries of a badly scaled least-squares solution QR's accuracy.
+            residual = self.data - A.matrix @ z.astype(np.result_type(z, np.longdouble))
+            misfit = self.system.left.adjmat(residual.astype(z.dtype))
+            z = z + self.system.right.matmat(gains * misfit * unfiltered)
+        if self._has_faint_tail:
+            edge = self.system.cutoff**2
+            gain = c.family.gain_at(edge, c.p).ravel()
+            # Where the filter would invert the tail, its rounding errors outweigh it.
+            gain = np.where(gain * edge < 1e-3, gain, 0) / self.spectrum.norm
+            tail = self.data - self.system.left.matmat(self.coefficients)
+            z = z + A.adjmat(tail * gain / self.spectrum.norm)
+        return z
+
+    @property
+    def _has_faint_tail(self) -> bool:
+        """Whether a Gram matrix's eigenvalues run down into the cut-off, which at √ε is high enough to matter.
+
+        The tail then contributes g(0)·A*(y − UU*y). After a wide gap it is a true null space, and contributes nothing.
+        """
+        A, spectrum = self.form.operator, self.spectrum
+        by_gram = isinstance(A.domain, RKHS) and isinstance(A.codomain, CoordinateSpace)
+        return by_gram and spectrum.missing > 0 and bool(spectrum.s.min(initial=1) < 1e6 * self.system.cutoff**2)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """An expansion with a position chosen for each right-hand side."""
+
+    expansion: Expansion
+    family: Family
+    choice: Choice
+
+    @cached_property
+    def chosen(self) -> Candidates:
+        return Candidates(self.family, self.choice.p[None])
+
+    @cached_property
+    def z(self) -> Block:
+        return self.expansion.solutions(self.chosen)
