@@ -1,0 +1,48 @@
+"""Bare 2000 × 2000 matrices with 1% noise and λ chosen, beside RidgeCV."""
+
+import numpy as np
+import scipy.linalg
+from harness import Row, job, relative_error, timed, with_noise
+
+import spectral_ip as sip
+
+
+def gravity(t):
+    return 0.25 / (0.25**2 + (t[:, None] - t) ** 2) ** 1.5 / len(t)
+
+
+def volterra(t):
+    return np.tri(len(t)) / len(t)
+
+
+def problem(make_matrix, n):
+    t = (np.arange(n) + 0.5) / n
+    A, x = make_matrix(t), np.sin(np.pi * t) + np.sin(2 * np.pi * t) / 2
+    return A, x, with_noise(A @ x, 0.01)
+
+
+def beside_ridge(name, make_matrix, target):
+    from sklearn.linear_model import RidgeCV
+
+    A, _, y = problem(make_matrix, 2000)
+    ours, solution = timed(lambda: sip.solve(A, y), repeats=9)
+    peer, _ = timed(lambda: RidgeCV(np.logspace(-10, 2, 50), fit_intercept=False).fit(A, y), repeats=3)
+    u, s, vh = scipy.linalg.svd(A)
+    gap = relative_error(solution.x, vh.T @ (s / (s**2 + solution.parameter) * (u.T @ y)))
+    return Row(name, ours, "`RidgeCV`, 50 λ", peer, target, f"{gap:.0e} from the SVD's solution", gap < 1e-8)
+
+
+@job("dense")
+def dense():
+    row = beside_ridge("dense", gravity, 20)
+    yield row
+    A, x, y = problem(gravity, 6325)
+    large, solution = timed(lambda: sip.solve(A, y), repeats=3)
+    error = relative_error(solution.x, x)
+    check = f"error {error:.1%}"
+    yield Row("dense ×10", large, "ten times `dense`", 10 * row.ours, None, check, error < 0.05)
+
+
+@job("full-rank")
+def full_rank():
+    yield beside_ridge("full-rank", volterra, 5)
