@@ -6,7 +6,7 @@ Describe an operator once, with its spaces; every filter, rule, diagnostic and p
 import importlib
 from types import ModuleType
 
-from spectral_ip import kernels
+from spectral_ip import kernels, problems
 from spectral_ip.filters import (
     CGLS,
     TSVD,
@@ -85,6 +85,7 @@ __all__ = [
     "kernels",
     "path",
     "prepare",
+    "problems",
     "solve",
     "vstack",
 ]

@@ -1,0 +1,1 @@
+"""Test problems, noise models, comparisons and rates."""

@@ -1,0 +1,29 @@
+"""The test problems that have a name."""
+
+from collections.abc import Callable
+
+from spectral_ip.experiments import classical, sources
+from spectral_ip.experiments.problem import TestProblem
+
+PROBLEMS: dict[str, Callable[..., TestProblem]] = {
+    "shaw": classical.shaw,
+    "phillips": classical.phillips,
+    "deriv2": classical.deriv2,
+    "baart": classical.baart,
+    "heat": classical.heat,
+    "gravity": classical.gravity,
+    "foxgood": classical.foxgood,
+    "wing": classical.wing,
+    "i_laplace": classical.i_laplace,
+    "volterra": classical.volterra,
+    "abel": classical.abel,
+    "diagonal": sources.diagonal,
+}
+"""Each takes its size as the first argument, and has a default for it."""
+
+
+def named(name: str, n: int | None = None) -> TestProblem:
+    """Return the test problem of this name, at size n or at its own default."""
+    if name not in PROBLEMS:
+        raise ValueError(f"unknown problem {name!r}; choose from {', '.join(PROBLEMS)}")
+    return PROBLEMS[name]() if n is None else PROBLEMS[name](n)

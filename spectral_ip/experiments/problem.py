@@ -1,0 +1,95 @@
+"""An inverse problem whose answer is known."""
+
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from spectral_ip.experiments.noise import NoiseLike, as_noise
+from spectral_ip.linalg.arrays import Array, as_count, as_positive
+from spectral_ip.operators import Operator, asoperator
+from spectral_ip.spaces import Space, coordinates
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TestProblem:
+    """Ax = y with the true x, for experiments.
+
+    Parameters
+    ----------
+    operator : Operator, or anything that `asoperator` takes
+    solution : element of the domain
+    data : element of the codomain, optional
+        The noise-free data; by default `operator @ solution`. Data from a formula or from a finer model keep an
+        experiment from profiting by the discretisation that inverts them.
+    name : str
+    smoothness : float, optional
+        μ, if the solution is (A*A)^μ w. Rate studies take their theoretical exponent from it.
+    options : mapping
+        Keywords of `prepare`, such as `penalty` or `method`, with which `compare` solves this problem.
+    """
+
+    __test__: ClassVar[bool] = False
+
+    operator: Operator
+    solution: Any
+    data: Any = None
+    name: str = "problem"
+    smoothness: float | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        A = asoperator(self.operator)
+        solution = _one_element(A.domain, self.solution, "solution")
+        data = _one_element(A.codomain, A @ solution if self.data is None else self.data, "data")
+        if self.smoothness is not None:
+            as_positive(self.smoothness, "smoothness", zero=True)
+        vars(self).update(operator=A, solution=solution, data=data, name=str(self.name), options=dict(self.options))
+
+    def delta(self, level: float) -> float:
+        """Return δ = level·‖data‖, the norm of the noise at this relative level."""
+        return as_positive(level, "the noise level", zero=True) * float(self.operator.codomain.norm(self.data))
+
+    def noisy(
+        self, level: float = 0.01, draws: int | range | None = None, *, noise: NoiseLike = "exact", seed: int = 0
+    ) -> Array:
+        """Return the data with noise of norm level·‖data‖. These are the very draws that `compare` solves.
+
+        Parameters
+        ----------
+        level : float
+        draws : int or range, optional
+            How many draws, or which, to put along a trailing axis. By default the first alone, with no such axis.
+        noise : {"exact", "white", "coloured", "worst"}, Noise or callable
+            A callable takes the problem, δ and a random generator, and returns one element of the codomain.
+        seed : int
+        """
+        Y, model, delta = coordinates(self.operator.codomain, "adding noise"), as_noise(noise), self.delta(level)
+        which = draws if isinstance(draws, range) else range(as_count(1 if draws is None else draws, "draws", least=1))
+        # Each draw has its own stream, so it does not depend on which others are made, or where.
+        stream = [as_count(seed, "seed"), zlib.crc32(self.name.encode()), zlib.crc32(f"{level:.9e}".encode())]
+        errors = [model(self, delta, np.random.default_rng([*stream, j])) for j in which]
+        block = np.hstack([Y.block(error, "the noise")[0] for error in errors])
+        return Y.element(self.data.reshape(-1, 1) + block, draws is None)
+
+    def error(self, x: Any) -> Any:
+        """Return ‖x − solution‖/‖solution‖; with a trailing axis, one value for each column."""
+        X = self.operator.domain
+        block, single = X.block(x, "x")
+        truth = X.block(self.solution, "solution")[0] @ np.ones((1, block.shape[1]))
+        errors = X.norms(block - truth) / X.norm(self.solution)
+        return float(errors[0]) if single else errors
+
+    def __repr__(self) -> str:
+        return f"TestProblem({self.name!r}, {self.operator.domain} → {self.operator.codomain})"
+
+
+def _one_element(space: Space, value: Any, name: str) -> Any:
+    block, single = space.block(value, name)
+    if not single:
+        raise ValueError(f"{name} must be one element of {space}")
+    if space.norms(block)[0] == 0:
+        raise ValueError(f"{name} is zero, so errors and noise levels relative to it mean nothing")
+    return space.element(block * 1, True)

@@ -1,0 +1,41 @@
+"""Test problems with known solutions, and noise models for them."""
+
+from spectral_ip.experiments.catalogue import PROBLEMS, named
+from spectral_ip.experiments.classical import (
+    abel,
+    baart,
+    deriv2,
+    foxgood,
+    gravity,
+    heat,
+    i_laplace,
+    phillips,
+    shaw,
+    volterra,
+    wing,
+)
+from spectral_ip.experiments.noise import NOISES, Noise, worst_case_noise
+from spectral_ip.experiments.problem import TestProblem
+from spectral_ip.experiments.sources import diagonal, source
+
+__all__ = [
+    "NOISES",
+    "PROBLEMS",
+    "Noise",
+    "TestProblem",
+    "abel",
+    "baart",
+    "deriv2",
+    "diagonal",
+    "foxgood",
+    "gravity",
+    "heat",
+    "i_laplace",
+    "named",
+    "phillips",
+    "shaw",
+    "source",
+    "volterra",
+    "wing",
+    "worst_case_noise",
+]
