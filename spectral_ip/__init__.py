@@ -19,11 +19,14 @@ from spectral_ip.filters import (
     Tikhonov,
 )
 from spectral_ip.operators import (
+    Convolution,
     Derivative,
     FiniteRankOperator,
     FunctionOperator,
+    Gradient,
     Identity,
     IntegralOperator,
+    Laplacian,
     MatrixOperator,
     Multiplication,
     Operator,
@@ -32,12 +35,14 @@ from spectral_ip.operators import (
     asoperator,
     check_adjoint,
     hstack,
+    kron,
     vstack,
 )
 from spectral_ip.regularization.errors import ConvergenceError, ParameterChoiceError
+from spectral_ip.regularization.path import Path
 from spectral_ip.regularization.problem import Problem, iterate, path, prepare, solve
 from spectral_ip.regularization.rules import GCV, Auto, Discrepancy, Rule
-from spectral_ip.regularization.solution import Path, Solution
+from spectral_ip.regularization.solution import Solution
 from spectral_ip.regularization.spectrum import Spectrum
 from spectral_ip.spaces import L2, RKHS, CoordinateSpace, Euclidean, KernelExpansion, Sobolev, Space
 
@@ -49,6 +54,7 @@ __all__ = [
     "TSVD",
     "Auto",
     "ConvergenceError",
+    "Convolution",
     "CoordinateSpace",
     "Derivative",
     "Discrepancy",
@@ -56,12 +62,14 @@ __all__ = [
     "Filter",
     "FiniteRankOperator",
     "FunctionOperator",
+    "Gradient",
     "Identity",
     "IntegralOperator",
     "IteratedTikhonov",
     "IterativeFilter",
     "KernelExpansion",
     "Landweber",
+    "Laplacian",
     "MatrixOperator",
     "Multiplication",
     "NuMethod",
@@ -83,6 +91,7 @@ __all__ = [
     "hstack",
     "iterate",
     "kernels",
+    "kron",
     "path",
     "prepare",
     "problems",

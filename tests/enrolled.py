@@ -74,6 +74,10 @@ def sampling(space, points=POINTS):
     return sip.SamplingOperator(space, points)
 
 
+def blur(boundary):
+    return sip.Convolution(normal(0, 2, 3), (4, 5), boundary)
+
+
 class Shift(sip.Operator):
     def matmat(self, block):
         return 2j * np.roll(block, 1, axis=0)
@@ -124,6 +128,17 @@ OPERATORS = {
     "hstack": lambda: sip.hstack([matrix(4, 3), matrix(4, 2)]),
     "pseudoinverse": lambda: matrix(5, 6, True, rank=3).pinv(),
     "function": lambda: matrix(3, 5).function(lambda s: np.cos(s) - 2),
+    "periodic blur": lambda: blur("periodic"),
+    "complex periodic blur": lambda: sip.Convolution(normal(0, 4, complex=True), 7, "periodic"),
+    "reflecting blur": lambda: blur("reflect"),
+    "blur with zero edges": lambda: blur("zero"),
+    "symmetric blur in colour": lambda: sip.Convolution([[1, 0, 1], [2, 5, 2], [1, 0, 1]], (4, 3, 2)),
+    "separable blur": lambda: sip.Convolution(np.outer([1, -3], [2, 1, 1]), sip.Euclidean((3, 4, 2), 5), "zero"),
+    "blur algebra": lambda: blur("periodic").H @ blur("periodic") - 2j * sip.Laplacian((4, 5), "periodic"),
+    "kronecker": lambda: sip.kron(matrix(3, 4, True), matrix(4, 2)),
+    "kronecker of three": lambda: sip.kron(volterra(sip.L2((0, 1), 3)), normal(0, 2, 3), sip.Convolution([1, 3, 1], 3)),
+    "gradient": lambda: sip.Gradient(sip.L2([(0, 1), (0, 5)], (3, 4), "uniform")),
+    "laplacian": lambda: sip.Laplacian((3, 4), "zero"),
     "rkhs sum": lambda: sampling(MIN) + 1j * sampling(MIN, POINTS**2 / 2),
     "rkhs stack": lambda: sip.vstack([sampling(GAUSS), sampling(GAUSS, [0.0, 0.4])]),
     "rkhs product": lambda: sampling(MIN).H @ sampling(GAUSS, POINTS[::-1]),

@@ -1,25 +1,31 @@
 """Operators between Hilbert spaces, their algebra and their singular systems."""
 
 # The base class reaches the algebra and the decompositions through this package, since they build on it.
-from spectral_ip.operators import algebra, decompose, matrix, portable, singular
+from spectral_ip.operators import algebra, decompose, harmonic, matrix, portable, singular
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.checks import check_adjoint
+from spectral_ip.operators.convolution import Convolution
 from spectral_ip.operators.derivative import Derivative
 from spectral_ip.operators.elementary import Identity, Multiplication
 from spectral_ip.operators.finite_rank import FiniteRankOperator
 from spectral_ip.operators.functional import FunctionOperator, asoperator
+from spectral_ip.operators.gradient import Gradient, Laplacian
 from spectral_ip.operators.integral import IntegralOperator
+from spectral_ip.operators.kronecker import kron
 from spectral_ip.operators.matrix import MatrixOperator
 from spectral_ip.operators.sampling import SamplingOperator
 from spectral_ip.operators.singular import SingularSystem
 from spectral_ip.operators.stack import hstack, vstack
 
 __all__ = [
+    "Convolution",
     "Derivative",
     "FiniteRankOperator",
     "FunctionOperator",
+    "Gradient",
     "Identity",
     "IntegralOperator",
+    "Laplacian",
     "MatrixOperator",
     "Multiplication",
     "Operator",
@@ -29,7 +35,9 @@ __all__ = [
     "asoperator",
     "check_adjoint",
     "decompose",
+    "harmonic",
     "hstack",
+    "kron",
     "matrix",
     "portable",
     "singular",

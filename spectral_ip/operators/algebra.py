@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import functools
 import math
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from spectral_ip.linalg.arrays import Array
+from spectral_ip.linalg.transforms import Symbol, combine
 from spectral_ip.operators.base import Operator
 from spectral_ip.spaces import Block, Space
 
@@ -46,6 +50,10 @@ class Adjoint(Operator):
     def _identity_part(self) -> complex:
         return self.H._identity_part().conjugate()
 
+    def _symbol(self) -> Symbol | None:
+        symbol = self.H._symbol()
+        return symbol and replace(symbol, values=symbol.values.conj())
+
 
 class Scaled(Operator):
     """cA."""
@@ -74,6 +82,17 @@ class Scaled(Operator):
     def _identity_part(self) -> complex:
         return self.scalar * self.operator._identity_part()
 
+    def _symbol(self) -> Symbol | None:
+        symbol = self.operator._symbol()
+        return symbol and symbol.scaled(self.scalar)
+
+    def _modulus(self) -> Symbol | None:
+        modulus = self.operator._modulus()
+        return modulus and modulus.scaled(abs(self.scalar))
+
+    def squared_matmat(self, block: Array) -> Array | None:
+        return self.operator.squared_matmat(block * abs(self.scalar) ** 2)
+
 
 class Sum(Operator):
     """A + B + …"""
@@ -99,6 +118,9 @@ class Sum(Operator):
     def _identity_part(self) -> complex:
         return sum(part._identity_part() for part in self.parts)
 
+    def _symbol(self) -> Symbol | None:
+        return combine(np.add, [part._symbol() for part in self.parts])
+
     def _sampled(self, sampling: SamplingOperator) -> Operator:
         return Sum(*(compose(sampling, part) for part in self.parts))
 
@@ -110,7 +132,7 @@ class Product(Operator):
 
     def __init__(self, *factors: Operator) -> None:
         super().__init__(factors[-1].domain, factors[0].codomain)
-        self.parts = factors
+        self.parts, self.monomial = factors, all(factor.monomial for factor in factors)
 
     def matmat(self, block: Block) -> Block:
         return functools.reduce(lambda x, part: part.matmat(x), reversed(self.parts), block)
@@ -120,6 +142,29 @@ class Product(Operator):
 
     def _identity_part(self) -> complex:
         return math.prod(part._identity_part() for part in self.parts)
+
+    def _symbol(self) -> Symbol | None:
+        first, *rest = self.parts
+        if isinstance(first, Adjoint) and len(rest) == 1 and first.H is rest[0]:
+            return combine(np.multiply, [rest[0]._modulus()] * 2)
+        return combine(np.multiply, [part._symbol() for part in self.parts])
+
+    def _modulus(self) -> Symbol | None:
+        return combine(np.multiply, [self.parts[0]._modulus(), *(_absolute(part) for part in self.parts[1:])])
+
+    def squared_matmat(self, block: Array) -> Array | None:
+        # Each entry of the product must be one term, for its square to be the product of squares.
+        if sum(not part.monomial for part in self.parts) > 1:
+            return None
+        result: Array | None = block
+        for part in reversed(self.parts):
+            result = None if result is None else part.squared_matmat(result)
+        return result
+
+
+def _absolute(operator: Operator) -> Symbol | None:
+    symbol = operator._symbol()
+    return symbol and symbol.modulus()
 
 
 def compose(left: Operator, right: Operator) -> Operator:

@@ -15,6 +15,7 @@ from spectral_ip.linalg.memory import require_memory
 from spectral_ip.spaces import Block, Space, coordinates
 
 if TYPE_CHECKING:
+    from spectral_ip.linalg.transforms import Symbol
     from spectral_ip.operators.sampling import SamplingOperator
     from spectral_ip.operators.singular import SingularSystem
 
@@ -31,6 +32,9 @@ class Operator(ABC):
     """The operators that this one is built from."""
     exact_transpose: ClassVar[bool] = False
     """Whether `rmatmat` is right by construction. If not, it is checked before any result relies on it."""
+
+    monomial: bool = False
+    """Whether the matrix has at most one entry in each row and each column."""
 
     def __init__(self, domain: Space, codomain: Space | None = None) -> None:
         self.domain = domain
@@ -50,6 +54,10 @@ class Operator(ABC):
     def adjmat(self, block: Block) -> Block:
         """Apply the Hilbert adjoint A* = G_X⁻¹·Aᴴ·G_Y to each column."""
         return self.domain.riesz(self.rmatmat(self.codomain.lower(block)))
+
+    def squared_matmat(self, block: Array) -> Array | None:
+        """Return Σⱼ|Aᵢⱼ|²·wⱼ for each real column w, or None if the operator's form does not give it cheaply."""
+        return None
 
     def structure(self) -> SingularSystem | None:
         """Return the singular system if the operator's form gives it cheaply; `svd` then uses it."""
@@ -139,6 +147,15 @@ class Operator(ABC):
     def _identity_part(self) -> complex:
         """Return c, for an operator on an RKHS that is cI plus a finite-rank one."""
         return 0.0
+
+    def _symbol(self) -> Symbol | None:
+        """Return the eigenvalues, if a fast transform diagonalises the operator on an evenly weighted space."""
+        return None
+
+    def _modulus(self) -> Symbol | None:
+        """Return the symbol of √(A*A), which an operator between different spaces may have too."""
+        symbol = self._symbol()
+        return symbol and symbol.modulus()
 
     def _fused(self, right: Operator) -> Operator | None:
         """Return self @ right, if it has a better form than a product."""

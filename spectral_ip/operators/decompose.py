@@ -11,12 +11,14 @@ from spectral_ip.operators.base import Operator
 from spectral_ip.operators.checks import require_true_adjoint
 from spectral_ip.operators.elementary import Basis
 from spectral_ip.operators.gram import kernel_system
+from spectral_ip.operators.harmonic import harmonic_system
 from spectral_ip.operators.matrix import MatrixOperator
 from spectral_ip.operators.singular import EXACT, SingularSystem
 from spectral_ip.spaces import CoordinateSpace, Euclidean, coordinates
 
 _LOW_RANK_FROM = 256
 _SMALL_WORK = 1e9
+_DENSE_ENTRIES = 2.5e7
 
 
 def is_small(A: Operator) -> bool:
@@ -31,6 +33,12 @@ def is_stored(A: Operator) -> bool:
     return 4 * A._storage() >= m * n
 
 
+def can_be_dense(A: Operator) -> bool:
+    """Whether a dense SVD is a fair price to pay where nothing faster applies."""
+    m, n = A.shape
+    return is_stored(A) or m * n <= _DENSE_ENTRIES
+
+
 def cheap_system(A: Operator) -> SingularSystem | None:
     """Return the system from structure, from a kernel's Gram matrix or by the range finder, if one applies."""
     require_true_adjoint(A)
@@ -38,6 +46,8 @@ def cheap_system(A: Operator) -> SingularSystem | None:
         return system
     if not (isinstance(A.domain, CoordinateSpace) and isinstance(A.codomain, CoordinateSpace)):
         return kernel_system(A)
+    if (symbol := A._symbol()) is not None:
+        return harmonic_system(A.domain, symbol)
     if min(A.shape) >= _LOW_RANK_FROM and is_stored(A):
         triplets = low_rank_svd(whitened_matrix(A), graded=isinstance(A, MatrixOperator))
         return triplets and from_triplets(A, triplets, "range finder")

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from spectral_ip import operators as ops
-from spectral_ip.linalg.arrays import Array, as_array, tabulate
+from spectral_ip.linalg.arrays import Array, as_array, squared, tabulate
+from spectral_ip.linalg.transforms import Symbol
 from spectral_ip.operators.base import Operator
 from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, FunctionSpace, Space, coordinates
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 class Identity(Operator):
     """x ↦ x. With a codomain, the same entries under another norm, as from a Sobolev space into L²."""
 
-    exact_transpose = True
+    exact_transpose = monomial = True
 
     def __init__(self, domain: Space, codomain: Space | None = None) -> None:
         super().__init__(domain, codomain)
@@ -33,7 +34,7 @@ class Identity(Operator):
     def matmat(self, block: Block) -> Block:
         return block
 
-    rmatmat = matmat
+    rmatmat = squared_matmat = matmat
 
     def structure(self) -> SingularSystem | None:
         if self._plain and isinstance(self.domain, CoordinateSpace):
@@ -42,6 +43,11 @@ class Identity(Operator):
 
     def _identity_part(self) -> complex:
         return 1.0
+
+    def _symbol(self) -> Symbol | None:
+        if self._plain and ops.harmonic.is_even(self.domain):
+            return Symbol(None, np.ones((1,) * len(coordinates(self.domain, "Identity").shape)))
+        return None
 
     def _fused(self, right: Operator) -> Operator | None:
         if self._plain:
@@ -57,7 +63,7 @@ class Identity(Operator):
 class Multiplication(Operator):
     """(Mx)(t) = m(t)·x(t), for an element m of the space or, on a function space, a callable."""
 
-    exact_transpose = True
+    exact_transpose = monomial = True
 
     def __init__(self, multiplier: Any, space: Space | None = None) -> None:
         space = Euclidean(as_array(multiplier, "multiplier").shape) if space is None else space
@@ -73,6 +79,10 @@ class Multiplication(Operator):
 
     def rmatmat(self, block: Block) -> Block:
         return self.values.conj() * block
+
+    def squared_matmat(self, block: Array) -> Array:
+        weighted: Array = squared(self.values) * block
+        return weighted
 
     def structure(self) -> SingularSystem | None:
         space = coordinates(self.domain, "Multiplication")
@@ -96,6 +106,10 @@ class Basis(Operator):
 
     def __init__(self, space: CoordinateSpace) -> None:
         super().__init__(Euclidean(space.dim), space)
+        self.monomial = space.weights is not None
+
+    def squared_matmat(self, block: Array) -> Array | None:
+        return self.codomain.riesz(block) if self.monomial else None
 
     def matmat(self, block: Block) -> Block:
         return self.codomain.factor(block, inverse=True)
@@ -108,21 +122,26 @@ class Basis(Operator):
 
 
 class Placement(Operator):
-    """The isometry that puts its argument at distinct `indices` of a longer vector of zeros."""
+    """The isometry that puts its argument into a longer vector of zeros, at distinct `indices` or under a mask."""
 
-    exact_transpose = True
+    exact_transpose = monomial = True
 
     def __init__(self, indices: Array, length: int) -> None:
-        super().__init__(Euclidean(len(indices)), Euclidean(length))
+        count = np.count_nonzero(indices) if indices.dtype == bool else len(indices)
+        super().__init__(Euclidean(int(count)), Euclidean(length))
         self.indices = indices
 
     def matmat(self, block: Block) -> Block:
         result = np.zeros((self.shape[0], block.shape[1]), block.dtype)
-        result[self.indices] = block
+        # NumPy indexes a flat array several times faster than the rows of a column.
+        columns = 0 if block.shape[1] == 1 else slice(None)
+        result[:, columns][self.indices] = block[:, columns]
         return result
 
+    squared_matmat = matmat
+
     def rmatmat(self, block: Block) -> Block:
-        return block[self.indices]
+        return block[:, 0][self.indices][:, None] if block.shape[1] == 1 else block[self.indices]
 
 
 def _diagonal_system(space: CoordinateSpace, values: Array) -> SingularSystem:

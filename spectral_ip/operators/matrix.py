@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from spectral_ip.linalg.arrays import Array, as_array
+from spectral_ip.linalg.arrays import Array, as_array, squared
 from spectral_ip.operators.base import Operator
 from spectral_ip.spaces import Block, Euclidean, Space, coordinates
 
@@ -45,6 +45,10 @@ class MatrixOperator(Operator):
         if np.iscomplexobj(self.matrix):
             return _product(self.matrix.T, block.conj()).conj()
         return _product(self.matrix.T, block)
+
+    def squared_matmat(self, block: Array) -> Array:
+        sums: Array = (abs(self.matrix).power(2) if sparse.issparse(self.matrix) else squared(self.matrix)) @ block
+        return sums
 
     def _matrix(self) -> Array:
         matrix: Array = self.matrix.toarray() if sparse.issparse(self.matrix) else self.matrix

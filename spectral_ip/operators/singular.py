@@ -107,8 +107,8 @@ class SingularSystem:
         return self.sigma > relative * self.norm
 
     def select(self, indices: Array) -> SingularSystem:
-        """Return the triplets at these positions of `sigma`."""
-        if np.array_equal(indices, np.arange(len(self.sigma))):
+        """Return the triplets at these positions of `sigma`, or under a mask."""
+        if indices.all() if indices.dtype == bool else np.array_equal(indices, np.arange(len(self.sigma))):
             return self
         place = Placement(indices, len(self.sigma))
         return replace(
@@ -121,12 +121,13 @@ class SingularSystem:
 
     def nonzero(self, cutoff: float | None = None) -> SingularSystem:
         """Return the triplets above the cut-off."""
-        return self.select(np.flatnonzero(self.kept(cutoff)))
+        return self.select(self.kept(cutoff))
 
     def scaled(self, scalar: complex) -> SingularSystem:
         """Return the system of cA."""
-        values, outside = self.sigma * scalar, self.outside * scalar
-        return self.from_diagonal(self.left, values, self.right, self.method, cutoff=self.cutoff, outside=outside)
+        phase = scalar / abs(scalar) if scalar else 1
+        left = self.left if phase == 1 and not isinstance(scalar, complex) else self.left * phase
+        return replace(self, left=left, sigma=self.sigma * abs(scalar), outside=self.outside * scalar)
 
     def through(self, isometry: Operator, method: str) -> SingularSystem:
         """Return the system of A·Q*, for an isometry Q."""
