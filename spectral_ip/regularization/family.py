@@ -29,6 +29,10 @@ class Family(ABC):
     discrete: ClassVar[bool] = True
     """Whether positions are integers."""
     parameter_name: ClassVar[str] = "iterations"
+    candidate_type: ClassVar[Any] = None
+    """The class that works out the solutions' figures, if they do not follow from filter factors."""
+    resolution: ClassVar[float] = 0.0
+    """The width in log p below which a minimum is not worth refining."""
     expansion: "Expansion"
     """The vectors behind the spectrum, for the rules that need more than it."""
 

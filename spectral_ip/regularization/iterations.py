@@ -1,6 +1,7 @@
 """The iterative filters as real iterations, using only A and A*."""
 
 import itertools
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -28,11 +29,16 @@ def steps(A: Operator, y: Block, filter: Filter) -> Iterator[Block]:
     scale = (A.norm() if isinstance(filter, IterativeFilter) else rough_norm(A)) or 1.0
     # With ‖A‖ near 1, no product leaves the range of floating point.
     A, y = A / scale, y * (1 / scale)
+    count = (
+        None
+        if filter.parameter is None or filter.parameter_name != "iterations"
+        else min(int(filter.parameter), sys.maxsize)
+    )
     if isinstance(filter, IterativeFilter):
         filter.momentum(1)
-        return itertools.islice(_semi_iterative(A, y, filter, filter.relative_step(scale)), filter.iterations)
+        return itertools.islice(_semi_iterative(A, y, filter, filter.relative_step(scale)), count)
     if isinstance(filter, CGLS):
-        return itertools.islice(_conjugate_gradients(A, y, 0.0), filter.iterations)
+        return itertools.islice(_conjugate_gradients(A, y, 0.0), count)
     if isinstance(filter, IteratedTikhonov):
         if filter.lam is None:
             raise ValueError("stepping iterated Tikhonov needs its lam")

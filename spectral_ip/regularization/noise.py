@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from spectral_ip.linalg.arrays import as_array
+from spectral_ip.linalg.arrays import as_array, column_norms
 from spectral_ip.spaces import CoordinateSpace, Euclidean, Space, coordinates
+from spectral_ip.spaces.factors import cholesky_pair
 
 
 def noise_space(space: Space, noise: Any) -> tuple[CoordinateSpace, float]:
@@ -18,7 +19,10 @@ def noise_space(space: Space, noise: Any) -> tuple[CoordinateSpace, float]:
         try:
             sigma = np.broadcast_to(sigma, Y.shape)
         except ValueError:
-            raise ValueError(f"noise has shape {sigma.shape}, but one right-hand side has shape {Y.shape}") from None
+            raise ValueError(
+                f"noise has shape {sigma.shape}, but one right-hand side has shape {Y.shape}; pass a covariance "
+                "matrix as covariance=, and solve right-hand sides with different noise one by one"
+            ) from None
     if (sigma <= 0).any():
         raise ValueError(f"noise is a standard deviation and must be positive, but its least value is {sigma.min():g}")
     least = float(sigma.min())
@@ -27,3 +31,11 @@ def noise_space(space: Space, noise: Any) -> tuple[CoordinateSpace, float]:
     relative = (least / sigma) ** 2
     factor = Y.norm(np.ones(Y.shape)) ** 2 / (relative.mean() * Y.dim)
     return Euclidean(Y.shape, weights=factor * relative), least * float(np.sqrt(factor))
+
+
+def correlated_noise_space(space: Space, covariance: Any) -> tuple[CoordinateSpace, float]:
+    """Return the same for noise with this covariance C: the Gram matrix is C⁻¹, scaled to the same trace."""
+    Y = coordinates(space, "covariance")
+    upper, inverse = cholesky_pair(covariance, "covariance", Y.dim)
+    level = Y.norm(np.ones(Y.shape)) / float(column_norms(inverse.reshape(-1, 1))[0])
+    return Euclidean.from_factor(Y.shape, level * inverse.conj().T, upper.conj().T / level), level

@@ -33,10 +33,11 @@ class Objective:
     def __call__(self, p: Array) -> Array:
         """Return the values at positions of shape (P, 1 or k). Where it is undefined, a criterion is +∞."""
         n, k = self.family.spectrum.data.shape
+        kind = self.family.candidate_type or Candidates
         parts = np.array_split(p, min(len(p), p.size * n // _BLOCK_ENTRIES + 1))
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             values = np.vstack(
-                [np.broadcast_to(self.criterion(Candidates(self.family, q)), (len(q), k)) for q in parts]
+                [np.broadcast_to(self.criterion(kind(self.family, q)), (len(q), k)) for q in parts]
             )
         return np.where(np.isnan(values), np.inf, values)
 
@@ -199,7 +200,7 @@ def _refine_minimum(
         u = np.log(p)
         width = u[2] - u[0]
         active = (
-            (width > tolerance / 8)
+            (width > max(tolerance / 8, family.resolution))
             & ((p[2] - p[0] > 2) | (not family.discrete))
             & (np.ptp(v.clip(-1e300, 1e300), axis=0) > 0)
         )

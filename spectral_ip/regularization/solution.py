@@ -1,19 +1,22 @@
-"""What `solve` and `path` return."""
+"""What `solve` returns."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from spectral_ip.filters import Filter
+from spectral_ip.filters import TSVD, Filter
 from spectral_ip.linalg.arrays import Array
-from spectral_ip.regularization.candidates import Candidates
+from spectral_ip.operators import Operator
+from spectral_ip.regularization.diagnostics import Diagnostics, diagnose
 from spectral_ip.regularization.expansion import Fit
 from spectral_ip.regularization.rules import Rule
-from spectral_ip.regularization.search import Choice
+from spectral_ip.regularization.spread import Band, Estimate, Spread
+from spectral_ip.regularization.uncertainty import Propagation
 from spectral_ip.spaces import Block
 
 if TYPE_CHECKING:
@@ -98,61 +101,112 @@ class Solution:
         """Return x at the points t."""
         return self.problem.operator.domain.evaluate(self.x, t)
 
+    @cached_property
+    def fitted(self) -> Any:
+        """Ax, with the nuisance terms."""
+        A, form = self.problem.operator, self.problem.form
+        x, single = A.domain.block(self.x, "x")
+        fitted = A.matmat(x)
+        if self.nuisance is not None:
+            fitted = fitted + form.nuisance @ self.nuisance.reshape(len(self.nuisance), -1)
+        return A.codomain.element(fitted, single)
+
+    @property
+    def residual(self) -> Any:
+        """y − fitted."""
+        return self.y - self.fitted
+
+    def column(self, j: int) -> Solution:
+        """Return the solution of one of several right-hand sides."""
+        if self._single:
+            raise ValueError("this solution has just one right-hand side")
+        parameter = self.parameter[j].item()
+        filter = TSVD(rank=parameter) if isinstance(self.filter, TSVD) else self.filter.at(parameter)
+        alone = self.problem.column(j).solve(self.y[..., j], filter)
+        return replace(alone, rule=self.rule, curve=self.curve and self.curve[j])
+
+    @property
+    def noise(self) -> Any:
+        """The standard deviation of each data entry: as given, or else estimated from the residual."""
+        if not self._single:
+            return self._each(lambda one: one.noise)
+        return self._propagation.entry_noise()
+
+    def spread(self, draws: int | None = None) -> Spread:
+        """Return the scatter of x that the noise causes at this parameter. It leaves out the bias.
+
+        It is exact for linear filters, unless the problem is so large that `draws` random probes stand in. With bounds
+        or CGLS it comes from `draws` bootstrap solutions.
+        """
+        return self._spread if draws is None else self._propagation.noise(draws)
+
+    def std(self, t: Any = None) -> Any:
+        """Return the standard deviation due to noise of each entry of x, or of x at the points t."""
+        return self._spread.std(t) if self._single else self._each(lambda one: one.std(t))
+
+    def band(self, level: float = 0.95, t: Any = None) -> Band:
+        """Return pointwise intervals for the noise-free regularised solution; they leave out the bias."""
+        return self._spread.band(level, t) if self._single else Band(*self._each(lambda one: one.band(level, t)))
+
+    def covariance(self) -> Operator:
+        """Return the covariance of x due to noise: Var⟨u, x⟩ = ⟨u, Cu⟩."""
+        return self._spread.covariance()
+
+    def functional(self, u: Any) -> Estimate:
+        """Return ⟨u, x⟩ and its standard deviation due to noise; on L², that of ∫u·x."""
+        return self._spread.functional(u)
+
+    def resolution(self) -> Operator:
+        """Return the operator R with E[x] − x₀ = R(x_true − x₀); I − R is the bias."""
+        return self._propagation.resolution()
+
+    def averaging_kernel(self, t: Any) -> Any:
+        """Return the element k with E[x(t)] = ⟨k, x_true⟩, for x₀ = 0. On a Euclidean space, t is an index."""
+        return self._propagation.averaging_kernel(t)
+
+    def posterior(self, draws: int | None = None) -> Spread:
+        """Return Tikhonov's Bayesian posterior. Its band includes the bias, on average over the prior."""
+        return self._propagation.posterior(draws)
+
+    def diagnostics(self) -> Diagnostics:
+        """Return χ², the whiteness of the residual and the Picard condition."""
+        return diagnose(self._propagation)
+
+    def plot(self, **options: Any) -> Any:
+        """Draw the data and fit, the residual, and the solution with its band; see `plot.solution`."""
+        from spectral_ip.plot import solution
+
+        return solution(self, **options)
+
+    @property
+    def _single(self) -> bool:
+        return np.ndim(self.dof) == 0
+
+    def _each(self, figure: Callable[[Solution], Any]) -> Array:
+        return np.stack([figure(self.column(j)) for j in range(len(self.dof))], axis=-1)
+
+    @cached_property
+    def _propagation(self) -> Propagation:
+        if not self._single:
+            raise ValueError("this needs one right-hand side; pick it with column(j)")
+        return Propagation(self)
+
+    @cached_property
+    def _spread(self) -> Spread:
+        return self._propagation.noise(None)
+
     def __repr__(self) -> str:
         figures = {
-            self.fits[0].family.parameter_name: self.parameter,
+            "rank" if isinstance(self.filter, TSVD) else self.filter.parameter_name: self.parameter,
             "residual_norm": self.residual_norm,
             "dof": self.dof,
         }
-        shown = ", ".join(f"{name}={_brief(value)}" for name, value in figures.items())
+        shown = ", ".join(f"{name}={brief(value)}" for name, value in figures.items())
         rule = "" if self.rule is None else f" by {self.rule.name}"
         return f"Solution({type(self.filter).__name__}{rule}, {shown}, method={self.method!r})"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Path:
-    """The solutions of one right-hand side over the parameter. `path[i]` is the i-th `Solution`."""
-
-    problem: Problem
-    _y: Block
-    _fit: Fit
-    candidates: Candidates
-
-    @property
-    def parameters(self) -> Array:
-        return self.candidates.parameter[:, 0]
-
-    @property
-    def residual_norms(self) -> Array:
-        return self.candidates.residual_norm[:, 0]
-
-    @property
-    def solution_norms(self) -> Array:
-        return self.candidates.solution_norm[:, 0]
-
-    @property
-    def dof(self) -> Array:
-        return self.candidates.dof[:, 0]
-
-    @cached_property
-    def x(self) -> Any:
-        """All the solutions, along a trailing axis."""
-        x, _ = self.problem.form.restore(self._fit.expansion.solutions(self.candidates), self._y)
-        return self.problem.operator.domain.element(x, False)
-
-    def __len__(self) -> int:
-        return len(self.candidates.p)
-
-    def __getitem__(self, i: int) -> Solution:
-        p, family = self.candidates.p[i], self._fit.family
-        fixed = self._fit.expansion.family(family.filter_at(p.item()))
-        return Solution.of(self.problem, self._y, True, [Fit(self._fit.expansion, fixed, Choice(p, [None]))], None)
-
-    def __repr__(self) -> str:
-        family, ends = self._fit.family, " to ".join(map(_brief, self.parameters[[0, -1]]))
-        return f"Path({type(family.filter).__name__}, {len(self)} values of {family.parameter_name} from {ends})"
-
-
-def _brief(value: Any) -> str:
+def brief(value: Any) -> str:
+    """Return a number, or the ends of an array, to four digits."""
     formats: Any = {"all": lambda v: f"{v:.4g}"}
     return np.array2string(np.asarray(value, float), threshold=4, edgeitems=2, formatter=formats)

@@ -8,13 +8,14 @@ import numpy as np
 
 from spectral_ip.linalg.arrays import Array, column_norms, rounding_level
 from spectral_ip.linalg.svd import dense_svd
-from spectral_ip.operators import Identity, Operator, SingularSystem, asoperator
+from spectral_ip.operators import Identity, MatrixOperator, Operator, SingularSystem, asoperator
 from spectral_ip.operators.algebra import Product
 from spectral_ip.operators.checks import require_true_adjoint, rough_norm
-from spectral_ip.operators.finite_rank import gather
-from spectral_ip.regularization.noise import noise_space
-from spectral_ip.regularization.penalty import Penalty, invert_penalty
-from spectral_ip.spaces import Block, CoordinateSpace, coordinates
+from spectral_ip.operators.finite_rank import gather, synthesis
+from spectral_ip.regularization.noise import correlated_noise_space, noise_space
+from spectral_ip.regularization.penalty import invert_penalty
+from spectral_ip.regularization.real import RealParts, is_complex, split_parts
+from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, Space, coordinates
 
 
 class Complement(Operator):
@@ -41,8 +42,12 @@ class StandardForm:
 
     Attributes
     ----------
+    white : Space
+        The data space in which the noise is white.
     weighted : Operator
-        A, into the data space in which the noise is white.
+        A, into that space; with `split`, into its real and imaginary parts, so that x is real.
+    nuisance, terms : block
+        N as given, and in the codomain of `weighted`.
     operator : Operator
         Ā.
     noise : float or None
@@ -51,42 +56,69 @@ class StandardForm:
         The number of unpenalised terms.
     """
 
-    def __init__(self, A: Operator, noise: Any, penalty: Any, prior: Any, nuisance: Any) -> None:
+    def __init__(
+        self,
+        A: Operator,
+        noise: Any = None,
+        penalty: Any = None,
+        prior: Any = None,
+        nuisance: Any = None,
+        covariance: Any = None,
+        real: bool = False,
+    ) -> None:
         require_true_adjoint(A)
-        self.weighted, self.noise = A, None
-        if noise is not None:
-            white, self.noise = noise_space(A.codomain, noise)
-            self.weighted = Identity(A.codomain, white) @ A
+        self.white, self.noise = _white_space(A.codomain, noise, covariance)
+        self.weighted, self.split = Identity(A.codomain, self.white) @ A, False
         self.prior: Block | None = None
         if prior is not None:
             constant = isinstance(A.domain, CoordinateSpace) and not callable(prior) and np.ndim(prior) == 0
             prior = np.full(coordinates(A.domain, "prior").shape, prior) if constant else prior
             self.prior = A.domain.block(prior, "prior")[0] * 1
-        self.penalty: Penalty | None = None
-        self.operator = self.weighted
-        if penalty is not None:
-            self.penalty = invert_penalty(asoperator(penalty, A.domain))
-            self.operator = Product(self.weighted, self.penalty.inverse)
+        self.penalty_operator = None if penalty is None else _as_penalty(penalty, A.domain)
+        self.nuisance = self.white.zeros(0) if nuisance is None else gather(A.codomain, nuisance, "nuisance")
+        self.terms = self.nuisance
+        if real and np.iscomplexobj(self.prior):
+            raise ValueError("the unknown is real, so its prior must be real")
+        parts = self.weighted, self.penalty_operator or self.weighted
+        if real and (np.iscomplexobj(self.terms) or any(map(is_complex, parts))):
+            self._split_from(self)
+        self._transform()
+
+    def with_split_data(self) -> "StandardForm":
+        """Return the form for real x and c, in which the real and imaginary parts of the data count separately."""
+        form = StandardForm.__new__(StandardForm)
+        form._split_from(self)
+        form._transform()
+        return form
+
+    def _split_from(self, whole: "StandardForm") -> None:
+        L = whole.penalty_operator
+        self.white, self.prior, self.nuisance, self.split = whole.white, whole.prior, whole.nuisance, True
+        self.weighted, self.noise = RealParts(whole.weighted), whole.noise and whole.noise / np.sqrt(2)
+        self.penalty_operator = RealParts(L) if L is not None and is_complex(L) else L
+        self.terms = self.embed(whole.terms)
+
+    def _transform(self) -> None:
+        self.penalty = None if self.penalty_operator is None else invert_penalty(self.penalty_operator)
+        self.operator = self.weighted if self.penalty is None else Product(self.weighted, self.penalty.inverse)
         self._unprojected = self.operator
         self.complement: Complement | None = None
         self._null_count = 0 if self.penalty is None else self.penalty.null.shape[1]
-        self.free = 0
-        if self._null_count or nuisance is not None:
-            self._project_out(nuisance)
+        self.free = self._null_count + self.terms.shape[1]
+        if self.free:
+            self._project_out()
 
-    def _project_out(self, nuisance: Any) -> None:
+    def _project_out(self) -> None:
         Y = coordinates(self.weighted.codomain, "an unpenalised term")
-        columns, sizes, accuracy = Y.zeros(0), np.zeros(0), rounding_level(Y.dim)
+        columns, sizes, accuracy = self.terms, Y.norms(self.terms), rounding_level(Y.dim)
         if self.penalty is not None and self._null_count:
-            columns = self.weighted.matmat(self.penalty.null)
-            sizes, accuracy = np.full(self._null_count, rough_norm(self.weighted)), self.penalty.accuracy
-        if nuisance is not None:
-            terms = gather(Y, nuisance, "nuisance")
-            columns, sizes = np.hstack([columns, terms]), np.append(sizes, Y.norms(terms))
-        self.free, sizes = len(sizes), np.where(sizes > 0, sizes, 1)
+            columns = np.hstack([self.weighted.matmat(self.penalty.null), columns])
+            sizes = np.append(np.full(self._null_count, rough_norm(self.weighted)), sizes)
+            accuracy = self.penalty.accuracy
+        sizes = np.where(sizes > 0, sizes, 1)
         q, s, v = dense_svd(Y.factor(columns) / sizes)
         if len(s) < self.free or s[-1] <= accuracy:
-            if nuisance is None:
+            if self.free == self._null_count:
                 raise ValueError(
                     "the null spaces of the operator and the penalty intersect, so the solution is not unique; "
                     "penalise more, for example with boundary='zero' or vstack([L, c * Identity(X)])"
@@ -95,6 +127,40 @@ class StandardForm:
         self.complement = Complement(Y, Y.factor(q, inverse=True))
         self._fit_free = (v / s / sizes[:, None]) @ self.complement.dual
         self.operator = self.complement @ self.operator
+
+    def embed(self, y: Block) -> Block:
+        """Return data as elements of the codomain of `weighted`."""
+        return split_parts(coordinates(self.white, "real=True"), y) if self.split else y
+
+    def fit_terms(self, x: Block, y: Block) -> Array | None:
+        """Return the nuisance coefficients that fit best, given x."""
+        if self.terms.shape[1] == 0:
+            return None
+        Y = coordinates(self.weighted.codomain, "nuisance")
+        sizes = Y.norms(self.terms)
+        rest = Y.factor(self.embed(y) - self.weighted.matmat(x))
+        coefficients: Array = np.linalg.lstsq(Y.factor(self.terms) / sizes, rest, rcond=0)[0] / sizes[:, None]
+        return coefficients
+
+    def lift(self, to_z: Operator) -> tuple[Operator, Operator | None]:
+        """Return `restore`'s linear dependence on z, after `to_z`: the maps to x and to the nuisance coefficients."""
+        x = to_z if self.penalty is None else Product(self.penalty.inverse, to_z)
+        if (free := self.free_part()) is None:
+            return x, None
+        taken = -Product(self.weighted, x)
+        return x + Product(free[0], taken) if self._null_count else x, free[1] and Product(free[1], taken)
+
+    def free_part(self) -> tuple[Operator, Operator | None] | None:
+        """Return `restore`'s linear dependence on the data at fixed z, in the same form, if there is any."""
+        if self.complement is None:
+            return None
+        X, Y = self.weighted.domain, self.weighted.codomain
+        null = synthesis(X, X.zeros(0) if self.penalty is None else self.penalty.null)
+        first, rest = (
+            MatrixOperator.sharing(rows, Y, Euclidean(len(rows)))
+            for rows in np.split(self._fit_free, [self._null_count])
+        )
+        return Product(null, first), rest if self.free > self._null_count else None
 
     def reduce(self, y: Block) -> Block:
         """Return ȳ."""
@@ -128,8 +194,24 @@ class StandardForm:
         return float(column_norms(sizes[:, None])[0])
 
     def _less_prior(self, y: Block) -> Block:
+        y = self.embed(y)
         if self.prior is None:
             return y
         if self.prior.shape[1] not in (1, y.shape[1]):
             raise ValueError(f"prior has {self.prior.shape[1]} columns, but y has {y.shape[1]}")
         return y - self.weighted.matmat(self.prior)
+
+
+def _white_space(space: Space, noise: Any, covariance: Any) -> tuple[Space, float | None]:
+    if covariance is None:
+        return (space, None) if noise is None else noise_space(space, noise)
+    if noise is not None:
+        raise ValueError("give noise or covariance, not both")
+    return correlated_noise_space(space, covariance)
+
+
+def _as_penalty(penalty: Any, domain: Space) -> Operator:
+    try:
+        return asoperator(penalty, domain)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"penalty: {error}".replace("matrix A", "matrix")) from None

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 
-from spectral_ip.linalg.arrays import Array, as_array, as_count, rounding_level
+from spectral_ip.linalg.arrays import Array, as_array, as_count
 from spectral_ip.spaces.base import CoordinateSpace
-from spectral_ip.spaces.factors import DenseFactor, DiagonalFactor
+from spectral_ip.spaces.factors import DenseFactor, DiagonalFactor, cholesky_pair
 
 
 class Euclidean(CoordinateSpace):
@@ -29,7 +28,7 @@ class Euclidean(CoordinateSpace):
         if gram is not None:
             if weights is not None:
                 raise ValueError("give weights or gram, not both")
-            self._factor = _cholesky(as_array(gram, "gram"), self.dim)
+            self._factor = DenseFactor(*cholesky_pair(gram, "gram", self.dim))
             return
         given = as_array(1.0 if weights is None else weights, "weights", real=True, own=True)
         try:
@@ -37,6 +36,13 @@ class Euclidean(CoordinateSpace):
         except ValueError:
             raise ValueError(f"weights have shape {given.shape}, which does not fit {self.shape}") from None
         self._factor = DiagonalFactor(spread if given.ndim else given)
+
+    @classmethod
+    def from_factor(cls, shape: Sequence[int], factor: Array, inverse: Array) -> "Euclidean":
+        """Return the space with Gram matrix RᴴR, given R and its inverse."""
+        space = cls(shape)
+        space._factor = DenseFactor(factor, inverse)
+        return space
 
     @property
     def weights(self) -> Array | None:  # type: ignore[override]
@@ -92,15 +98,3 @@ class DirectSum(CoordinateSpace):
 
     def __repr__(self) -> str:
         return " ⊕ ".join(map(repr, self.spaces))
-
-
-def _cholesky(gram: Array, dim: int) -> DenseFactor:
-    if gram.shape != (dim, dim):
-        raise ValueError(f"gram has shape {gram.shape}, not {(dim, dim)}")
-    if np.abs(gram - gram.conj().T).max() > 100 * rounding_level(dim) * np.abs(gram).max():
-        raise ValueError("gram is not Hermitian")
-    try:
-        upper = scipy.linalg.cholesky(gram)
-    except np.linalg.LinAlgError:
-        raise ValueError("gram is not positive definite") from None
-    return DenseFactor(upper, scipy.linalg.solve_triangular(upper, np.eye(dim)))

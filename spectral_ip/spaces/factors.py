@@ -1,8 +1,11 @@
 """Factors R of Gram matrices, G = RᴴR."""
 
-import numpy as np
+from typing import Any
 
-from spectral_ip.linalg.arrays import Array
+import numpy as np
+import scipy.linalg
+
+from spectral_ip.linalg.arrays import Array, as_array, rounding_level
 
 
 class DiagonalFactor:
@@ -32,3 +35,17 @@ class DenseFactor:
         matrix = self._inverse if inverse else self.key
         product: Array = (matrix.conj().T if adjoint else matrix) @ block
         return product
+
+
+def cholesky_pair(matrix: Any, name: str, dim: int) -> tuple[Array, Array]:
+    """Return R and R⁻¹ with RᴴR = matrix, which must be Hermitian and positive definite."""
+    matrix = as_array(matrix, name)
+    if matrix.shape != (dim, dim):
+        raise ValueError(f"{name} has shape {matrix.shape}, not {(dim, dim)}")
+    if np.abs(matrix - matrix.conj().T).max() > 100 * rounding_level(dim) * np.abs(matrix).max():
+        raise ValueError(f"{name} is not Hermitian")
+    try:
+        upper = scipy.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        raise ValueError(f"{name} is not positive definite") from None
+    return upper, scipy.linalg.solve_triangular(upper, np.eye(dim))

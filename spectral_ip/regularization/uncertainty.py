@@ -1,0 +1,192 @@
+"""How noise in the data reaches a solution."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from spectral_ip.filters import CGLS, Filter, Tikhonov
+from spectral_ip.linalg.arrays import Array, as_count
+from spectral_ip.operators import Identity, Operator, SingularSystem
+from spectral_ip.operators.algebra import Product, Sum
+from spectral_ip.operators.finite_rank import synthesis
+from spectral_ip.operators.singular import Factored
+from spectral_ip.regularization.expansion import Expansion
+from spectral_ip.regularization.pointwise import entry_deviations
+from spectral_ip.regularization.routes import Router
+from spectral_ip.regularization.spread import Source, Spread, sampling_at, white_noise
+from spectral_ip.regularization.standard_form import StandardForm
+from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, coordinates
+
+if TYPE_CHECKING:
+    from spectral_ip.regularization.solution import Solution
+
+_DRAWS, _DRAWS_BY_SOLVING, _BOOTSTRAP, _LARGE_BOOTSTRAP = 200, 50, 200, 50
+_EXACT_UP_TO = 5000
+_DECOMPOSE_UP_TO = 3e10
+
+
+class Filtered(Operator):
+    """g(A*A)A*, applied by solving; its adjoint g(AA*)A is the same filter on A*."""
+
+    exact_transpose = True
+
+    def __init__(self, router: Router, filter: Filter) -> None:
+        super().__init__(router.form.operator.codomain, router.form.operator.domain)
+        self._router, self._filter = router, filter
+
+    def matmat(self, block: Block) -> Block:
+        return self._solve(self._router, block)
+
+    def rmatmat(self, block: Block) -> Block:
+        return self.domain.lower(self._solve(self._transposed, self.codomain.riesz(block)))
+
+    @cached_property
+    def _transposed(self) -> Router:
+        return Router(StandardForm(self._router.form.operator.H), self._router.method, self._router.seed)
+
+    def _solve(self, router: Router, block: Block) -> Block:
+        if router.form.complement is not None:
+            block = router.form.complement.matmat(block)
+        return np.hstack([fit.z for fit in router.fits(block, self._filter, None)])
+
+
+class Propagation:
+    """The noise level, and the maps from noise to error, for a solution with one right-hand side."""
+
+    def __init__(self, solution: Solution) -> None:
+        self.solution, self.problem, self.form = solution, solution.problem, solution.problem.form
+        self.linear = self.problem.box is None and not isinstance(solution.filter, CGLS)
+        self.Y = coordinates(self.form.weighted.codomain, "an error estimate")
+
+    @cached_property
+    def residual_moments(self) -> tuple[float, float]:
+        """Tr (I − H)² and Tr (I − H)⁴ for the influence matrix H: the mean and half the variance of χ²."""
+        if not self.solution.fits:
+            return (self.Y.dim - self.solution.dof,) * 2
+        c = self.solution.fits[0].chosen
+        envelope = c.family.trace_residuals(c.p)
+        r = (c.r if envelope is None else envelope).ravel()
+        second, fourth = (float(r**k @ c.spectrum.trace + c.spectrum.missing) for k in (2, 4))
+        return second, fourth
+
+    @cached_property
+    def level(self) -> tuple[float, float]:
+        """The noise along a unit vector, and the degrees of freedom of that figure (Satterthwaite's, if estimated)."""
+        if self.form.noise is not None:
+            return self.form.noise, np.inf
+        second, fourth = self.residual_moments
+        if second < 0.25:
+            raise ValueError(
+                "the solution all but interpolates the data, so the noise cannot be estimated; pass noise="
+            )
+        return self.solution.residual_norm / np.sqrt(second), second**2 / fourth
+
+    def entry_noise(self) -> Any:
+        """Return the standard deviation of each data entry, as one number if they are all alike."""
+        Y = coordinates(self.form.white, "noise")
+        if Y.weights is None:
+            unit = entry_deviations(Identity(Y), 0, Y.dim, 0).reshape(Y.shape)
+        else:
+            unit = Y.weights.flat[0] ** -0.5 if np.ptp(Y.weights) == 0 else Y.weights**-0.5
+        return self._complex_level * unit
+
+    @property
+    def _complex_level(self) -> float:
+        return self.level[0] * (2**0.5 if self.form.split else 1)
+
+    def noise(self, draws: int | None) -> Spread:
+        """Return the spread that noise alone causes, at a fixed parameter."""
+        if not self.linear:
+            return self._bootstrap(draws)
+        gains = None if self._system is None else self._gains(self._system)
+        return self._spread("noise", self._sources(self._filtered), draws, self._structured(gains))
+
+    def posterior(self, draws: int | None) -> Spread:
+        """Return the posterior under the prior L(x − x₀) ~ N(0, η²/λ)."""
+        lam, system, A = self.solution.parameter, self._system, self.form.operator
+        if type(self.solution.filter) is not Tikhonov or not self.linear:
+            raise ValueError("only Tikhonov without bounds is a Gaussian posterior's mean; use std() or band() instead")
+        if lam == np.inf:
+            return self.noise(draws)
+        if lam == 0:
+            if system is None or len(system.sigma) < getattr(A.domain, "dim", np.inf):
+                raise ValueError("with λ = 0 the prior is flat, and the posterior is unbounded on the null space")
+            return self.noise(draws)
+        if system is None:
+            # Perturbing both the data and the prior's centre draws from the posterior.
+            bias = (Product(self._filtered, A) - Identity(A.domain)) / np.sqrt(lam)
+            return self._spread("posterior", (*self._sources(self._filtered), self.form.lift(bias)), draws, None)
+        values = 1 / np.hypot(system.sigma, np.sqrt(lam))
+        root = Factored(SingularSystem(system.right, values, system.right, system.method, outside=lam**-0.5))
+        return self._spread("posterior", self._sources(root), draws, self._structured(values, lam**-0.5))
+
+    def resolution(self) -> Operator:
+        """Return R with E[x] − x₀ = R(x_true − x₀)."""
+        if not self.linear:
+            raise ValueError(
+                "resolution needs a linear filter; with bounds or CGLS the solution is not linear in the data"
+            )
+        return Product(Sum(*(source.x for source in self._sources(self._filtered))), self.form.weighted)
+
+    def averaging_kernel(self, t: Any) -> Any:
+        """Return the element k with E[x(t)] = ⟨k, x_true⟩."""
+        R = self.resolution()
+        if isinstance(R.domain, Euclidean):
+            functional = np.zeros(R.domain.shape)
+            functional[t if np.ndim(t) == 0 else tuple(t)] = 1
+            return R.domain.element(R.domain.riesz(R.rmatmat(functional.reshape(-1, 1))), True)
+        sampling, shape = sampling_at(self.solution, t)
+        reading = sampling.rmatmat(np.eye(int(np.prod(shape))))
+        return R.domain.element(R.domain.riesz(R.rmatmat(reading)), shape == ())
+
+    def resolved_again(self, signal: Array, draws: int) -> Solution:
+        """Return the solutions, at the same parameter, of `signal` plus fresh noise."""
+        rng, form = np.random.default_rng(self.problem.router.seed), self.form
+        noise = self._complex_level * white_noise(form.white, draws, signal + 0j if form.split else signal, rng)
+        data = self.problem.operator.codomain.element(signal.reshape(-1, 1) + noise, False)
+        return self.problem.solve(data, self.solution.filter)
+
+    @cached_property
+    def _system(self) -> SingularSystem | None:
+        """The whole singular system, if it is at hand or affordable."""
+        A = self.form.operator
+        if A.cheap_svd is None and np.prod(A.shape, dtype=float) * min(A.shape) > _DECOMPOSE_UP_TO:
+            return self.problem.router.system if self.solution.method == "svd" else None
+        return self.problem.router.system
+
+    def _gains(self, system: SingularSystem) -> Array:
+        fit = Expansion.exact(self.form, system, self.Y.zeros(1)).fit(self.solution.filter, None)
+        gains: Array = fit.chosen.f.ravel() / system.sigma
+        return gains
+
+    @cached_property
+    def _filtered(self) -> Operator:
+        if (system := self._system) is None:
+            return Filtered(self.problem.router, self.solution.filter)
+        return Factored(SingularSystem(system.right, self._gains(system), system.left, system.method))
+
+    def _sources(self, to_z: Operator) -> tuple[Source, ...]:
+        free = self.form.free_part()
+        return (Source(*self.form.lift(to_z)), *([] if free is None else [Source(*free)]))
+
+    def _structured(self, gains: Array | None, outside: float = 0.0) -> Array | None:
+        return None
+
+    def _spread(self, kind: str, sources: Any, draws: int | None, known: Array | None) -> Spread:
+        by_solving = self._system is None
+        draws = as_count(draws or (_DRAWS_BY_SOLVING if by_solving else _DRAWS), "draws", least=2)
+        sources = tuple(Source(*source) for source in sources)
+        return Spread(self.solution, kind, sources, *self.level, draws, draws if by_solving else _EXACT_UP_TO, known)
+
+    def _bootstrap(self, draws: int | None) -> Spread:
+        X = self.problem.operator.domain
+        large = isinstance(X, CoordinateSpace) and X.dim > 1000
+        draws = as_count(draws or (_LARGE_BOOTSTRAP if large else _BOOTSTRAP), "draws", least=2)
+        again = self.resolved_again(self.solution.fitted, draws)
+        centring = (np.eye(draws) - 1 / draws) / np.sqrt(draws - 1)
+        x = synthesis(X, X.block(again.x, "x")[0] @ centring)
+        terms = None if again.nuisance is None else synthesis(Euclidean(len(again.nuisance)), again.nuisance @ centring)
+        return Spread(self.solution, "bootstrap", (Source(x, terms),), 1.0, min(self.level[1], draws - 1), draws, draws)

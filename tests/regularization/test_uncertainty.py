@@ -1,0 +1,138 @@
+import numpy as np
+import pytest
+import scipy.linalg
+import scipy.stats
+from enrolled import FILTERS, GAUSS, fixed, gravity, normal, relative_error, skewed, summation
+
+import spectral_ip as sip
+from spectral_ip.regularization import uncertainty
+
+M, N = 14, 9
+MATRIX, DATA, SIGMA = normal(0, M, N) * 0.5 ** np.arange(N), normal(1, M), np.linspace(0.1, 0.3, M)
+GENERAL = {"penalty": np.diff(np.eye(N), axis=0), "nuisance": normal(2, M, 2), "prior": normal(3, N)}
+
+
+@pytest.mark.parametrize("name", [name for name in FILTERS if name != "cgls"])
+@pytest.mark.parametrize("options", [{}, GENERAL], ids=["plain", "general"])
+@pytest.mark.parametrize("complex", [False, True])
+def test_against_the_matrix_of_the_solver(name, options, complex):
+    X = skewed(N, complex)
+    problem, filter = sip.prepare(sip.asoperator(MATRIX, X), noise=SIGMA, **options), fixed(FILTERS[name], 0.3)
+    zero, units = problem.solve(np.zeros(M), filter), problem.solve(np.eye(M), filter)
+    G, solution, u = units.x - zero.x[:, None], problem.solve(DATA, filter), normal(4, N)
+    covariance = G * SIGMA**2 @ G.conj().T
+    assert solution.std() == pytest.approx(np.sqrt(covariance.diagonal().real))
+    assert solution.covariance() @ u == pytest.approx(covariance @ X.lower(u[:, None])[:, 0])
+    assert solution.resolution().to_matrix() == pytest.approx(G @ MATRIX)
+    assert solution.functional(u).std == pytest.approx(np.linalg.norm(X.inner(u, G) * SIGMA))
+    assert X.inner(solution.averaging_kernel(3), u) == pytest.approx((G @ MATRIX @ u)[3])
+    if options:
+        expected = np.linalg.norm((units.nuisance - zero.nuisance[:, None]) * SIGMA, axis=1)
+        assert solution.spread().nuisance_std() == pytest.approx(expected)
+
+
+def test_least_squares_gives_the_classical_intervals():
+    t = np.linspace(0, 1, 12)
+    y = 1 + 2 * t + 0.1 * normal(0, 12)
+    solution, line = sip.solve(np.c_[t**0, t], y, sip.Tikhonov(0)), scipy.stats.linregress(t, y)
+    assert solution.std() == pytest.approx([line.intercept_stderr, line.stderr])
+    assert solution.band(0.9).upper - solution.x == pytest.approx(scipy.stats.t.ppf(0.95, 10) * solution.std())
+
+
+@pytest.mark.parametrize("rows", [M, 6])
+def test_posterior_is_the_inverse_hessian(rows):
+    matrix, L, terms = MATRIX[:rows], GENERAL["penalty"], GENERAL["nuisance"][:rows]
+    posterior = sip.solve(matrix, DATA[:rows], sip.Tikhonov(0.2), noise=0.3, penalty=L, nuisance=terms).posterior()
+    joint = np.hstack([matrix, terms])
+    expected = 0.09 * np.linalg.inv(joint.T @ joint + 0.2 * scipy.linalg.block_diag(L.T @ L, 0, 0))
+    assert posterior.covariance().to_matrix() == pytest.approx(expected[:N, :N])
+    assert np.r_[posterior.std(), posterior.nuisance_std()] == pytest.approx(np.sqrt(expected.diagonal()))
+    assert relative_error(np.cov(posterior.samples(20000)), expected[:N, :N]) < 0.04
+
+
+def test_rkhs_posterior_is_the_gaussian_process():
+    x, t, sigma, lam = np.linspace(0, 1, 15), np.array([0.03, 0.5, 1.4]), 0.1, 1e-3
+    solution = sip.solve(sip.SamplingOperator(GAUSS, x), np.sin(5 * x), sip.Tikhonov(lam), noise=sigma)
+    weights = np.linalg.solve(GAUSS.kernel(x) + 15 * lam * np.eye(15), GAUSS.kernel(x, t))
+    variance = sigma**2 / (15 * lam) * (1 - np.sum(weights * GAUSS.kernel(x, t), axis=0))
+    assert solution.std(t) == pytest.approx(sigma * np.linalg.norm(weights, axis=0), rel=1e-6)
+    assert solution.posterior().std(t) == pytest.approx(np.sqrt(variance), rel=1e-6)
+    assert solution.posterior().samples(4000, t).std(axis=1) == pytest.approx(np.sqrt(variance), rel=0.06)
+
+
+def test_off_the_grid():
+    X = sip.L2((0, 1), 20)
+    A = sip.IntegralOperator(np.minimum, X, np.linspace(0, 1, 30))
+    solution = sip.solve(A, A @ np.sin, sip.Tikhonov(1e-5), noise=0.01)
+    assert solution.std(X.nodes[[3, 9]]) == pytest.approx(solution.std()[[3, 9]])
+    assert X.inner(solution.averaging_kernel(0.4), np.sin) == pytest.approx(solution(0.4))
+
+
+@pytest.mark.parametrize("options", [{}, {"nuisance": np.ones(40)}], ids=["plain", "nuisance"])
+def test_matrix_free_route_agrees(monkeypatch, options):
+    A, _, y = summation(40)
+    exact = sip.solve(A, y, sip.Tikhonov(1e-2), noise=0.01, **options)
+    expected = exact.std(), exact.posterior().std(), exact.averaging_kernel(7)
+    monkeypatch.setattr(uncertainty, "_DECOMPOSE_UP_TO", 0)
+    solution = sip.solve(A, y, sip.Tikhonov(1e-2), noise=0.01, method="golub-kahan", **options)
+    found = solution.std(), solution.posterior().std(), solution.averaging_kernel(7)
+    assert max(map(relative_error, found, expected)) < 1e-6
+    assert relative_error(solution.spread(draws=30).std(), expected[0]) < 0.25
+
+
+def test_real_unknowns_count_both_parts_of_the_noise():
+    matrix = normal(0, 200, 3, complex=True)
+    y = matrix @ [1, 2, 3] + 0.1 / np.sqrt(2) * normal(1, 200, complex=True)
+    given, estimated = (sip.solve(matrix, y, sip.Tikhonov(0), real=True, noise=noise) for noise in (0.1, None))
+    assert given.std() == pytest.approx(np.sqrt(0.005 * np.linalg.inv((matrix.conj().T @ matrix).real).diagonal()))
+    assert estimated.noise == pytest.approx(0.1, rel=0.1)
+    assert given.diagnostics().chi_squared == pytest.approx(np.sum(abs(given.residual / 0.1) ** 2))
+
+
+@pytest.mark.parametrize(
+    ("filter", "bounds"), [(sip.CGLS(4), None), (sip.Tikhonov(0.05), (0.1, None))], ids=["cgls", "bounds"]
+)
+def test_bootstrap_matches_repeated_experiments(filter, bounds):
+    A, x, _ = gravity(24)
+    problem, data = sip.prepare(A, noise=0.02, bounds=bounds), (A @ x)[:, None] + 0.02 * normal(0, 24, 400)
+    solution = problem.solve(data[:, 0], filter)
+    assert relative_error(solution.std(), problem.solve(data, filter).x.std(axis=1)) < 0.25
+    assert solution.band().lower.min() >= (bounds or [-np.inf])[0]
+    with pytest.raises(ValueError, match="linear"):
+        solution.resolution()
+
+
+def test_several_right_hand_sides():
+    A, x, y = gravity(20)
+    both = sip.solve(A, np.c_[y, 3 * y], "tsvd", prior=np.c_[x / 2, x])
+    assert both.std()[:, 1] == pytest.approx(sip.solve(A, 3 * y, "tsvd", prior=x).std())
+    assert both.band().lower.shape == (20, 2)
+    with pytest.raises(ValueError, match=r"column\(j\)"):
+        both.covariance()
+
+
+def test_refusals():
+    with pytest.raises(ValueError, match="cannot be estimated"):
+        sip.solve(np.eye(3), [1, 2, 3]).std()
+    with pytest.raises(ValueError, match="only Tikhonov"):
+        sip.solve(MATRIX, DATA, "tsvd").posterior()
+
+
+def test_diagnostics_are_calibrated():
+    A, x, _ = gravity(50)
+    problem = sip.prepare(A, noise=0.05)
+    found = [problem.solve(A @ x + 0.05 * normal(seed, 50), sip.Tikhonov(1e-3)).diagnostics() for seed in range(80)]
+    for name in ("chi_squared_p", "whiteness_p"):
+        assert scipy.stats.kstest([getattr(d, name) for d in found], "uniform").pvalue > 0.01
+
+
+def test_diagnostics_notice_faults():
+    A, _, y = gravity(100)
+    smooth = sip.solve(A, y, sip.Tikhonov(3.0), noise=0.05).diagnostics()
+    assert max(smooth.chi_squared_p, smooth.whiteness_p) < 1e-6
+    sigma = 0.7 ** np.arange(60)
+    for exponent in (0.5, 1.5):
+        data = sigma**exponent + 1e-4 * normal(0, 60)
+        assert sip.solve(np.diag(sigma), data, noise=1e-4).diagnostics().picard_exponent == pytest.approx(
+            exponent, abs=0.2
+        )
