@@ -50,7 +50,7 @@ class Filter(ABC):
             setattr(cls, name, _with_optional_namespace(vars(cls)[name]))
 
     def __post_init__(self) -> None:
-        if self.lam is not None:
+        if self.lam is not None and not (isinstance(self.lam, float) and self.lam == float("inf")):
             as_positive(self.lam, "lam", zero=True)
 
     @abstractmethod

@@ -60,6 +60,11 @@ def as_points(value: Any, name: str) -> Array:
 
 def tabulate(function: Any, name: str, shape: tuple[int, ...], *arguments: Array) -> Array:
     """Return the values of a user's function at broadcast arguments, as a checked array of `shape`."""
+    inner = getattr(function, "function", function)
+    if isinstance(inner, np.vectorize) and inner.otypes is None and inner.signature is None:
+        # NumPy would take the type from the first value, and truncate the rest if that is the integer 0.
+        values = tabulate(np.vectorize(inner.pyfunc, [complex]), name, shape, *arguments)
+        return values if values.imag.any() else values.real.copy()
     # np.where evaluates both branches, so floating-point flags mean nothing; the result is checked instead.
     with np.errstate(all="ignore"):
         try:

@@ -1,7 +1,7 @@
 """Operators between Hilbert spaces, their algebra and their singular systems."""
 
 # The base class reaches the algebra and the decompositions through this package, since they build on it.
-from spectral_ip.operators import algebra, decompose, harmonic, matrix, portable, singular
+from spectral_ip.operators import algebra, decompose, harmonic, matrix, singular
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.checks import check_adjoint
 from spectral_ip.operators.convolution import Convolution
@@ -39,7 +39,6 @@ __all__ = [
     "hstack",
     "kron",
     "matrix",
-    "portable",
     "singular",
     "vstack",
 ]

@@ -8,6 +8,7 @@ import numpy as np
 
 from spectral_ip import operators as ops
 from spectral_ip.linalg.arrays import Array, as_array, squared, tabulate
+from spectral_ip.linalg.portable import Portable
 from spectral_ip.linalg.transforms import Symbol
 from spectral_ip.operators.base import Operator
 from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, FunctionSpace, Space, coordinates
@@ -72,7 +73,7 @@ class Multiplication(Operator):
         if not single:
             raise ValueError(f"multiplier must be one element of {space}")
         self.values = block.copy()
-        self._function = multiplier if callable(multiplier) else None
+        self._function = Portable(multiplier, "the multiplier") if callable(multiplier) else None
 
     def matmat(self, block: Block) -> Block:
         return self.values * block
@@ -93,9 +94,6 @@ class Multiplication(Operator):
             return None
         values = tabulate(self._function, "multiplier", (len(sampling.points),), sampling.point_list)
         return ops.algebra.Product(Multiplication(values, sampling.codomain), sampling)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return ops.portable.without_local_functions(vars(self), "_function")
 
 
 class Basis(Operator):

@@ -7,12 +7,10 @@ import numpy as np
 
 from spectral_ip.linalg.arrays import as_points, as_positive
 from spectral_ip.linalg.memory import require_memory
-from spectral_ip.linalg.panels import Singularity
 from spectral_ip.operators.algebra import Adjoint
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.integration import Integrand
 from spectral_ip.operators.matrix import MatrixOperator
-from spectral_ip.operators.portable import without_local_functions
 from spectral_ip.operators.sampling import SamplingOperator
 from spectral_ip.spaces import L2, FunctionSpace, Space, sample_space
 
@@ -20,19 +18,21 @@ from spectral_ip.spaces import L2, FunctionSpace, Space, sample_space
 class IntegralOperator(MatrixOperator):
     """(Ax)(s) = ∫ k(s, t)·x(t) dν(t).
 
-    On Gauss–Legendre nodes it is spectrally accurate, also where k has a kink or a jump at s = t.
+    On Gauss–Legendre nodes it is spectrally accurate, also where k has kinks, jumps or a logarithm.
 
     Parameters
     ----------
     kernel : callable
-        k(s, t), on arrays that broadcast. In several dimensions the coordinates are on the last axis.
+        k(s, t), on arrays that broadcast, or one of `kernels`. In several dimensions the coordinates are on the
+        last axis.
     domain : L2 or Sobolev
     codomain : Space or array, optional
         A function space, or the points s that are observed. The default is the domain.
-    singularity : float or "log", optional
+    singularity : float, optional
         α in (0, 1) if k is |s − t|^(−α) times a function that is smooth on each side of s = t.
     breakpoints : sequence of float, or callable, optional
-        The other values of t at which k is not smooth, or a function of s that returns them.
+        Values of t at which k is not smooth, or a function of s that returns them. This saves the search for them,
+        which could miss a feature away from s = t that is narrower than a hundredth of the interval.
 
     Examples
     --------
@@ -49,7 +49,7 @@ class IntegralOperator(MatrixOperator):
         domain: Space,
         codomain: Any = None,
         *,
-        singularity: Singularity = None,
+        singularity: float | None = None,
         breakpoints: Any = None,
     ) -> None:
         if not isinstance(domain, FunctionSpace):
@@ -64,7 +64,7 @@ class IntegralOperator(MatrixOperator):
             codomain = sample_space(len(self.points))
         m, n = len(self.points), domain.dim
         require_memory(4 * m * n, f"a {m:,} × {n:,} integral operator", "use fewer nodes, Convolution or kron")
-        self._integrand: Integrand | None = Integrand(kernel, singularity, breakpoints)
+        self._integrand = Integrand(kernel, singularity, breakpoints)
         self._hold(self._integrand.matrix(self.points, domain), domain, codomain)
 
     def resolved_rank(self, rtol: float = 1e-6) -> int:
@@ -80,23 +80,13 @@ class IntegralOperator(MatrixOperator):
         return _IntegralAdjoint(self)
 
     def _between(self, domain: Space, codomain: Any) -> "IntegralOperator":
-        k = self._require_integrand()
+        k = self._integrand
         return IntegralOperator(k.kernel, domain, codomain, singularity=k.singularity, breakpoints=k.breakpoints)
-
-    def _require_integrand(self) -> Integrand:
-        if self._integrand is None:
-            raise ValueError(
-                "this operator's kernel was a lambda, which pickling dropped; define it with def in a module"
-            )
-        return self._integrand
 
     def _sampled(self, sampling: SamplingOperator) -> Operator:
         sampled = self._between(self.domain, sampling.points)
         sampled.codomain = sampling.codomain
         return sampled
-
-    def __getstate__(self) -> dict[str, Any]:
-        return without_local_functions(vars(self), "_integrand")
 
 
 class _IntegralAdjoint(Adjoint):
@@ -105,7 +95,7 @@ class _IntegralAdjoint(Adjoint):
     def _sampled(self, sampling: SamplingOperator) -> Operator | None:
         A = self.parts[0]
         assert isinstance(A, IntegralOperator)
-        k = A._require_integrand()
+        k = A._integrand
         if not (isinstance(A.domain, L2) and isinstance(A.codomain, L2)) or k.breakpoints is not None:
             return None
         transposed = Integrand(lambda s, t: np.conj(k.kernel(t, s)), k.singularity, None)

@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 import scipy.linalg
 
-from spectral_ip.linalg.arrays import Array, as_array, as_count, as_points, tabulate
+from spectral_ip.linalg.arrays import EPS, Array, as_array, as_count, as_points, tabulate
 from spectral_ip.linalg.polynomials import legendre_basis, to_legendre
+from spectral_ip.linalg.portable import Portable
 from spectral_ip.spaces.base import CoordinateSpace
 from spectral_ip.spaces.factors import DenseFactor, DiagonalFactor
 from spectral_ip.spaces.grids import Box, Cloud, Grid, Interval, point_rows
@@ -118,7 +119,8 @@ class L2(FunctionSpace):
         return space
 
     def _adopt(self, grid: Grid, density: Callable[[Array], Any] | None) -> None:
-        self.grid, self.density, self.shape = grid, density, grid.weights.shape
+        self.grid, self.shape = grid, grid.weights.shape
+        self.density = None if density is None else Portable(density, "the density")
         weights = grid.weights if density is None else grid.weights * self.sample(density, "density")
         self.weights = self.quadrature = as_array(weights, "weights", real=True, own=True)
         self._factor = DiagonalFactor(self.weights)
@@ -145,6 +147,11 @@ class Sobolev(FunctionSpace):
         derivative = np.triu(to_legendre(n) @ legendre_basis(u, n, 1), 1) / half
         powers = [np.linalg.matrix_power(derivative, j) for j in range(self.order, -1, -1)]
         upper = np.linalg.qr(np.vstack(powers), mode="r") * np.sqrt(half)
+        if EPS * np.abs(upper).max() > 1e-3 * abs(upper[0, 0]):
+            raise ValueError(
+                f"{self} is beyond double precision: rounding the values would change a norm by over a thousandth. "
+                "Use fewer nodes or a lower order, or measure t in units that make the interval longer"
+            )
         inverse = legendre_basis(u, n) @ scipy.linalg.solve_triangular(upper, identity)
         self._factor = DenseFactor(upper @ to_legendre(n), inverse)
 

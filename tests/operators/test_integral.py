@@ -1,3 +1,4 @@
+import copy
 import json
 import pickle
 from pathlib import Path
@@ -41,19 +42,56 @@ def test_abel_spectrum():
 
 
 @pytest.mark.parametrize("grid", ["gauss", "uniform"])
-def test_undeclared_singularity_is_refused(grid):
-    with pytest.raises(ValueError, match=r"−0\.50.*singularity="):
-        sip.IntegralOperator(lambda s, t: abs(s - t) ** -0.5, sip.L2((0, 1), 16, grid))
+@pytest.mark.parametrize(("singularity", "tolerance"), [(0.5, 1e-12), (None, 1e-6), (0.2, 1e-6)])
+def test_abel_integrates_a_constant_whatever_is_declared(grid, singularity, tolerance):
+    A = sip.IntegralOperator(abel, sip.L2((0, 1), 20, grid), POINTS, singularity=singularity)
+    assert A @ np.ones(20) == pytest.approx(2 * np.sqrt(POINTS / np.pi), rel=tolerance)
 
 
 @pytest.mark.parametrize("grid", ["gauss", "uniform"])
-def test_singular_kernels_integrate_a_constant(grid):
-    space, s = sip.L2((0, 1), 20, grid), POINTS[2:-1]
-    assert sip.IntegralOperator(abel, space, s, singularity=0.5) @ np.ones(20) == pytest.approx(
-        2 * np.sqrt(s / np.pi), rel=1e-8
+def test_logarithm(grid):
+    A = sip.IntegralOperator(lambda s, t: np.log(abs(s - t)), sip.L2((0, 1), 20, grid))
+    s = A.domain.nodes
+    assert A @ np.ones(20) == pytest.approx(s * np.log(s) + (1 - s) * np.log(1 - s) - 1, rel=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "expected"),
+    [
+        (lambda s, t: abs(s - t) < 0.005, 0.01),
+        (lambda s, t: abs(s - t - 0.05) < 0.03, 0.06),
+        (lambda s, t: np.exp(-(((s - t) / 1e-4) ** 2)), 1e-4 * np.sqrt(np.pi)),
+        (lambda s, t: np.exp(-1e6 * t), 1e-6),
+        (lambda s, t: t**-0.5, 2),
+        (lambda s, t: np.exp(900j * t), np.expm1(900j) / 900j),
+        (np.vectorize(lambda s, t: 0 if t < 0.5 else 0.25), 0.125),
+        (sip.kernels.Gaussian(1e-2), 1e-2 * np.sqrt(np.pi)),
+    ],
+)
+def test_finds_features_by_itself(kernel, expected):
+    assert sip.IntegralOperator(kernel, X, [0.13, 0.5, 0.77]) @ np.ones(64) == pytest.approx(expected, rel=1e-10, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "singularity"),
+    [(lambda s, t: 1 / t, None), (lambda s, t: 1 / abs(s - t), 0.5), (lambda s, t: abs(s - t) ** -0.8, None)],
+)
+def test_refuses_what_it_cannot_integrate(kernel, singularity):
+    with pytest.raises(ValueError, match=r"cannot be integrated.*singularity="):
+        sip.IntegralOperator(kernel, X, [0.3, 0.6], singularity=singularity)
+
+
+@pytest.mark.parametrize("space", [sip.L2((0, 1), 12, "uniform"), sip.L2([(0, 1), (0, 2)], 4)], ids=repr)
+def test_takes_the_library_kernels(space):
+    kernel = sip.kernels.Gaussian(0.3)
+    assert sip.IntegralOperator(kernel, space).to_matrix() == pytest.approx(
+        kernel(space.node_list) * space.weights.ravel()
     )
-    logarithm = sip.IntegralOperator(lambda s, t: np.log(abs(s - t)), space, s, singularity="log")
-    assert logarithm @ np.ones(20) == pytest.approx(s * np.log(s) + (1 - s) * np.log(1 - s) - 1, rel=1e-8)
+
+
+def test_large_rough_operator_is_exact_on_polynomials():
+    space, rough = sip.L2((0, 1), 300), np.polynomial.Legendre.basis(299, domain=(0, 1))
+    assert volterra(space) @ rough == pytest.approx(rough.integ(lbnd=0)(space.nodes), abs=1e-13)
 
 
 def test_breakpoints():
@@ -63,11 +101,6 @@ def test_breakpoints():
     )
     still = sip.IntegralOperator(lambda s, t: s * (t > 0.3), X, POINTS, breakpoints=[0.3])
     assert still @ np.exp == pytest.approx(POINTS * (np.e - np.exp(0.3)), abs=1e-13)
-
-
-def test_kernel_narrower_than_the_grid():
-    A = sip.IntegralOperator(lambda s, t: np.exp(-(((s - t) / 0.004) ** 2)), X, [0.3, 0.5])
-    assert A @ np.ones(64) == pytest.approx(0.004 * np.sqrt(np.pi), rel=1e-11)
 
 
 def test_sampling_integrates_at_the_points():
@@ -106,3 +139,4 @@ def test_scalar_kernel_is_explained():
 def test_pickles_though_its_kernel_is_a_lambda():
     A = volterra(X)
     assert np.array_equal(pickle.loads(pickle.dumps(A)) @ np.cos, A @ np.cos)
+    assert sip.SamplingOperator(X, [0.5]) @ copy.deepcopy(A) @ np.cos == pytest.approx(np.sin(0.5))

@@ -35,5 +35,4 @@ def test_norm_at_any_scale(name, c):
 
 def test_equal_only_to_itself(name):
     assert [other for other, space in SPACES.items() if space == SPACES[name]] == [name]
-    if name != "log":
-        assert pickle.loads(pickle.dumps(SPACES[name])) == SPACES[name]
+    assert pickle.loads(pickle.dumps(SPACES[name])) == SPACES[name]
