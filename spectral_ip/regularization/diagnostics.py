@@ -30,8 +30,9 @@ class Diagnostics:
         The correlation of neighbouring weighted residuals, and its p-value among fits of simulated white noise.
     signal_terms : int
         The number of leading coefficients ⟨y, uᵢ⟩ that stand above the noise.
-    picard_exponent : float or None
-        The a of |⟨y, uᵢ⟩| ∝ σᵢᵃ over those terms, if there are enough. The Picard condition asks for a ≥ 1.
+    picard_exponent, picard_std : float or None
+        The a of |⟨y, uᵢ⟩| ∝ σᵢᵃ over those terms and its standard error, if there are enough of them. The Picard
+        condition asks for a ≥ 1.
     """
 
     chi_squared: float | None
@@ -41,13 +42,16 @@ class Diagnostics:
     whiteness_p: float
     signal_terms: int
     picard_exponent: float | None
+    picard_std: float | None
 
     def __repr__(self) -> str:
         fit = "not known without noise="
         if self.chi_squared is not None:
             fit = f"{self.chi_squared:.4g}, expected {self.expected_chi_squared:.4g} (p = {self.chi_squared_p:.2g})"
         decay = (
-            "" if self.picard_exponent is None else f", falling like σ^{self.picard_exponent:.2f} (1 or more is needed)"
+            ""
+            if self.picard_exponent is None
+            else f", falling like σ^({self.picard_exponent:.2f} ± {self.picard_std:.2f})"
         )
         return (
             f"χ²:        {fit}\n"
@@ -103,13 +107,13 @@ def _whiteness(propagation: Propagation) -> tuple[float, float]:
     return float(observed), 2 * float(special.stdtr(draws - 1, -score))
 
 
-def _picard(propagation: Propagation) -> tuple[int, float | None]:
+def _picard(propagation: Propagation) -> tuple[int, float | None, float | None]:
     solution = propagation.solution
     y = solution.problem.operator.codomain.block(solution.y, "y")[0]
     fits = solution.fits or solution.problem.router.fits(propagation.form.reduce(y), Tikhonov(), Auto())
     spectrum = next(iter(fits)).family.spectrum
     if not spectrum.data.any():
-        return 0, None
+        return 0, None, None
     # Bins of growing rank average out the scatter of single coefficients.
     bins = np.unique(np.floor(2 * np.log2(spectrum.ranks + 1)), return_inverse=True)[1]
     count, energy, log_s = (
@@ -120,5 +124,6 @@ def _picard(propagation: Propagation) -> tuple[int, float | None]:
     terms = round(count[: above[-1] + 1].sum()) if len(above) else 0
     log_s = log_s[above] / count[above]
     if len(above) < 3 or np.ptp(log_s) < np.log(4):
-        return terms, None
-    return terms, float(np.polyfit(log_s, np.log(energy[above] / count[above] - noise), 1)[0])
+        return terms, None, None
+    line, scatter = np.polyfit(log_s, np.log(energy[above] / count[above] - noise), 1, cov=True)
+    return terms, float(line[0]), float(np.sqrt(scatter[0, 0]))

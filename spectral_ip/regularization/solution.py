@@ -173,10 +173,10 @@ class Solution:
         return diagnose(self._propagation)
 
     def plot(self, **options: Any) -> Any:
-        """Draw the data and fit, the residual, and the solution with its band; see `plot.solution`."""
-        from spectral_ip.plot import solution
+        """Draw the data and fit, the residual, and the solution with its band; see `plot.summary`."""
+        from spectral_ip.plot.summary import summary
 
-        return solution(self, **options)
+        return summary(self, **options)
 
     @property
     def _single(self) -> bool:

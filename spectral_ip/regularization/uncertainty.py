@@ -173,7 +173,18 @@ class Propagation:
         return (Source(*self.form.lift(to_z)), *([] if free is None else [Source(*free)]))
 
     def _structured(self, gains: Array | None, outside: float = 0.0) -> Array | None:
-        return None
+        """Return the deviations of V·diag(gains)·ξ + outside·(I − VV*)ξ, if V's form gives its squared entries."""
+        X = self.form.operator.domain
+        weights = getattr(X, "weights", None)
+        if gains is None or self._system is None or self.form.penalty is not None or weights is None:
+            return None
+        scale = max(gains.max(initial=0), outside) or 1.0
+        sums = self._system.right.squared_matmat(np.column_stack([(gains / scale) ** 2, np.ones(len(gains))]))
+        if sums is None:
+            return None
+        beyond = (1 / weights.ravel() - sums[:, 1]).clip(0) if len(gains) < weights.size else 0
+        deviations: Array = scale * np.sqrt(sums[:, 0].clip(0) + (outside / scale) ** 2 * beyond)
+        return deviations
 
     def _spread(self, kind: str, sources: Any, draws: int | None, known: Array | None) -> Spread:
         by_solving = self._system is None

@@ -136,3 +136,13 @@ def test_diagnostics_notice_faults():
         assert sip.solve(np.diag(sigma), data, noise=1e-4).diagnostics().picard_exponent == pytest.approx(
             exponent, abs=0.2
         )
+
+
+@pytest.mark.parametrize("boundary", ["periodic", "reflect"])
+def test_structure_gives_the_dense_deviations(boundary):
+    A = sip.Convolution(np.outer([1, 2, 1], [1, 2, 1]), (6, 8), boundary=boundary)
+    dense, y = sip.asoperator(A.to_matrix(), A.domain, A.codomain), normal(0, 6, 8)
+    fast, plain = (sip.solve(B, y, sip.Tikhonov(0.5), noise=0.1) for B in (A, dense))
+    assert fast.spread().known is not None
+    assert fast.std() == pytest.approx(plain.std())
+    assert fast.posterior().std() == pytest.approx(plain.posterior().std())

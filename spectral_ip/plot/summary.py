@@ -1,0 +1,127 @@
+"""One figure of a solution: the data and fit, the residual, and x with its band."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from spectral_ip.linalg.arrays import Array
+from spectral_ip.operators import Operator, SamplingOperator
+from spectral_ip.operators.algebra import Product, Scaled
+from spectral_ip.plot import style
+from spectral_ip.regularization.solution import Solution
+from spectral_ip.spaces import RKHS, FunctionSpace
+from spectral_ip.spaces.grids import Interval
+
+_BANDS = {"noise": "noise, bias left out", "posterior": "posterior, bias included"}
+
+
+def summary(
+    solution: Solution,
+    band: str | None = "noise",
+    level: float = 0.95,
+    truth: Any = None,
+    labels: tuple[str, str] = ("s", "t"),
+    ax: Sequence[Axes] | None = None,
+) -> list[Axes]:
+    """Draw the data and fit, the residual, and the solution; return the three axes.
+
+    Parameters
+    ----------
+    band : {"noise", "posterior", None}
+        The scatter due to noise, which leaves out the bias; or Tikhonov's posterior, which includes it.
+        Images have none.
+    level : float
+        The band's probability.
+    truth : element of the domain, optional
+    labels : pair of str
+        The names of the data's variable and of the solution's.
+    ax : three axes, optional
+    """
+    if band not in (*_BANDS, None):
+        raise ValueError(f"unknown band {band!r}; choose from noise, posterior or None")
+    if np.ndim(solution.dof):
+        raise ValueError("plot draws one right-hand side; pick it with column(j)")
+    left, middle, right = style.panels(1, 3, (4.3, 3.5))[1] if ax is None else ax
+    try:
+        noise = solution.noise
+    except ValueError:
+        noise = band = None
+    _data(solution, noise, left, middle, style.text(labels[0]))
+    _unknown(solution, band, level, truth, right, style.text(labels[1]))
+    return [left, middle, right]
+
+
+def _data(solution: Solution, noise: Any, left: Axes, middle: Axes, label: str) -> None:
+    residual, name = (
+        (solution.residual / noise, "residual / noise") if np.any(noise) else (solution.residual, "residual")
+    )
+    if solution.y.ndim > 1:
+        _image(left, solution.y, "data")
+        _image(middle, residual, name)
+        return
+    s = _observed_at(solution.problem.operator)
+    label, s = ("index", np.arange(len(residual))) if s is None else (label, s)
+    order = np.argsort(s)
+    for i, (part, word) in enumerate(_parts(solution.y)):
+        left.plot(s, part(solution.y), style.marker(i), color="0.6", markersize=3, label=f"data{word}")
+        left.plot(s[order], part(solution.fitted)[order], **style.series(i), label=f"fit{word}")
+        middle.plot(s, part(residual), style.marker(i), color=style.colour(i), markersize=3, label=word[2:] or None)
+    middle.axhline(0, color="0.3", linewidth=0.8)
+    for axes, ylabel in ((left, "y"), (middle, name)):
+        axes.set_xscale("log" if s.min() > 0 and np.median(s) < s.max() / 8 else "linear")
+        style.finish(axes, label, ylabel)
+
+
+def _unknown(solution: Solution, band: str | None, level: float, truth: Any, ax: Axes, label: str) -> None:
+    X, title = (
+        solution.problem.operator.domain,
+        f"{type(solution.filter).__name__}, {solution.dof:.3g} degrees of freedom",
+    )
+    grid, t = getattr(X, "grid", None), None
+    if isinstance(X, RKHS):
+        if solution.x.centers.shape[1] != 1:
+            raise ValueError("only functions of one variable in an RKHS can be drawn; evaluate solution(t) instead")
+        t = np.linspace(solution.x.centers.min(), solution.x.centers.max(), 300)
+    elif solution.x.ndim > 1:
+        _image(ax, solution.x, title)
+        return
+    elif isinstance(grid, Interval) and grid.kind == "gauss" and solution.problem.box is None:
+        t = np.linspace(grid.a, grid.b, max(300, grid.n))
+    x = solution.x if t is None else solution(t)
+    on_line = isinstance(X, FunctionSpace) and X.nodes.ndim == 1
+    where = t if t is not None else X.nodes if isinstance(X, FunctionSpace) and on_line else np.arange(len(x))
+    order = np.argsort(where)
+    if band is not None and not np.iscomplexobj(x):
+        lower, upper = (solution.posterior() if band == "posterior" else solution.spread()).band(level, t)
+        shade = {"color": style.colour(0), "alpha": 0.25, "linewidth": 0, "label": f"{100 * level:g}%: {_BANDS[band]}"}
+        ax.fill_between(where[order], lower[order], upper[order], **shade)
+    for i, (part, word) in enumerate(_parts(x)):
+        ax.plot(where[order], part(x)[order], **style.series(i), label=f"solution{word}")
+    if truth is not None:
+        values = (
+            X.block(truth, "truth")[0][:, 0] if t is None else truth(t) if callable(truth) else X.evaluate(truth, t)
+        )
+        ax.plot(where[order], np.real(values)[order], **style.TRUTH, label="truth")
+    ax.set_xscale("log" if getattr(grid, "kind", None) == "log" else "linear")
+    style.finish(ax, label if on_line or t is not None else "index", "x", style.text(title))
+
+
+def _observed_at(A: Operator) -> Array | None:
+    """Return the abscissae of the data, if the operator knows them."""
+    while isinstance(A, Product | Scaled) and not isinstance(A.codomain, FunctionSpace):
+        A = next((part for part in A.parts if isinstance(part, SamplingOperator)), A.parts[0])
+    points = A.codomain.nodes if isinstance(A.codomain, FunctionSpace) else getattr(A, "points", None)
+    return None if points is None or np.size(points) != getattr(A.codomain, "dim", 0) else np.ravel(points)
+
+
+def _parts(values: Array) -> list[tuple[Any, str]]:
+    return [(np.real, ", real"), (np.imag, ", imaginary")] if np.iscomplexobj(values) else [(np.real, "")]
+
+
+def _image(ax: Axes, values: Array, title: str) -> None:
+    """Show the modulus of complex values, and the mean over any axes beyond the first two."""
+    flat = (np.abs(values) if np.iscomplexobj(values) else values).mean(axis=tuple(range(2, values.ndim)))
+    ax.figure.colorbar(ax.imshow(flat, cmap=style.IMAGE_COLOURS), ax=ax, shrink=0.8)
+    ax.set_title(style.text(title), fontsize="medium")

@@ -1,0 +1,39 @@
+"""Run the manual's gallery pages, redraw their figures, and check the NMR and impedance results."""
+
+import re
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+from reporting import conclude, data
+
+import spectral_ip as sip
+
+DOCS = Path(__file__).parents[1] / "docs"
+reference = data("measured/nmr_cpmg_cement/20181022093809_relaxNMR_result.csv")
+
+pages = {}
+for page in sorted((DOCS / "gallery").glob("*.md")):
+    print(f"{page.stem}:")
+    exec(
+        re.search(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)[1],
+        pages.setdefault(page.stem, {}),
+    )
+    plt.savefig(DOCS / "figures" / f"{page.stem}.png", dpi=80)
+
+nmr, impedance = pages["nmr"], pages["impedance"]
+T, expected = np.loadtxt(reference, delimiter=",", skiprows=1).T
+same = sip.solve(np.exp(-1e-3 * nmr["t"][:, None] / T), nmr["y"], sip.Tikhonov(1e-4), bounds=(0, None))
+gap = np.linalg.norm(same.x - expected) / np.linalg.norm(expected)
+log_mean = 1e3 * np.exp(np.average(np.log(T), weights=expected))
+misfit = np.sqrt(np.mean(nmr["sol"].residual ** 2)) / nmr["noise"]
+residual = np.linalg.norm(impedance["sol"].residual) / np.linalg.norm(impedance["Z"])
+conclude(
+    {
+        f"NMR residual is {misfit:.3f} of the noise, within 5%": abs(misfit - 1) < 0.05,
+        f"log-mean T₂ {nmr['log_mean']:.3f} ms, within 10% of {log_mean:.3f}": abs(nmr["log_mean"] / log_mean - 1)
+        < 0.1,
+        f"at relaxNMR's λ the solutions differ by {gap:.0e}, under 1e-8": gap < 1e-8,
+        f"impedance residual {residual:.2%}, under 1%": residual < 0.01,
+    }
+)
