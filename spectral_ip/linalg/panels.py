@@ -38,7 +38,8 @@ class Panels:
         """Return the points this far along each panel, from the end nearer s, and never on an end."""
         start, stop = self.start[:, None], self.stop[:, None]
         t = np.where(start >= self.s[:, None], start + (stop - start) * fractions, stop - (stop - start) * fractions)
-        return t.clip(np.nextafter(start, stop), np.nextafter(stop, start))
+        inside: Array = t.clip(np.nextafter(start, stop), np.nextafter(stop, start))
+        return inside
 
     def rule(self, count: int) -> tuple[Array, Array]:
         """Return Gauss–Legendre nodes and weights for each panel; Gauss–Jacobi ones on a singular panel."""

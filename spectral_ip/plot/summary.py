@@ -95,7 +95,12 @@ def _unknown(solution: Solution, band: str | None, level: float, truth: Any, ax:
     order = np.argsort(where)
     if band is not None and not np.iscomplexobj(x):
         lower, upper = (solution.posterior() if band == "posterior" else solution.spread()).band(level, t)
-        shade = {"color": style.colour(0), "alpha": 0.25, "linewidth": 0, "label": f"{100 * level:g}%: {_BANDS[band]}"}
+        shade: dict[str, Any] = {
+            "color": style.colour(0),
+            "alpha": 0.25,
+            "linewidth": 0,
+            "label": f"{100 * level:g}%: {_BANDS[band]}",
+        }
         ax.fill_between(where[order], lower[order], upper[order], **shade)
     for i, (part, word) in enumerate(_parts(x)):
         ax.plot(where[order], part(x)[order], **style.series(i), label=f"solution{word}")

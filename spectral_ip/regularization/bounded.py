@@ -34,7 +34,9 @@ def as_box(bounds: Any, space: CoordinateSpace) -> tuple[Array, Array]:
             space.block(bound, name)[0].reshape(space.shape) if callable(bound) else far if bound is None else bound
         )
         absent = values == far
-        finite = as_array(np.ma.where(absent, 0, values), name, real=True)
+        finite = values.copy()
+        finite[absent] = 0
+        finite = as_array(finite, name, real=True)
         try:
             sides.append(np.broadcast_to(np.where(absent, far, finite), space.shape).ravel())
         except ValueError:
@@ -49,6 +51,7 @@ class BoundedFit:
     """The minimiser at one λ. `dof` is the trace of the influence matrix with the active bounds held fixed."""
 
     x: Array
+    norm: float
     residual_norm: float
     solution_norm: float
     dof: float
@@ -98,7 +101,15 @@ class BoundedSolver:
         dof = self._nuisance_count + (self._exact_dof if direct else self._probed_dof)(free, weight, order)
         misfit = column_norms(self._A.matmat(x[:, None]) - data[:, None])[0]
         size = column_norms(self._L.matmat((x - prior)[:, None]))[0]
-        return BoundedFit(x, misfit, size, dof, "active set" if direct else "projected newton", converged)
+        return BoundedFit(
+            x,
+            self._A.domain.norms(x[:, None])[0],
+            misfit,
+            size,
+            dof,
+            "active set" if direct else "projected newton",
+            converged,
+        )
 
     def _fits_densely(self, most: int) -> bool:
         n = len(self._unit)

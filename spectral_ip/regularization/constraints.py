@@ -60,6 +60,10 @@ class BoundedCandidates(Candidates):
     def residual_dof(self) -> Array:
         return self.m - self.dof
 
+    @property
+    def unknown_norm(self) -> Array:
+        return self._figure("norm", 1)
+
     def _figure(self, name: str, unit: Any) -> Array:
         values: Array = np.array([[getattr(fit, name)] for fit in self._fits]) / unit
         return values

@@ -76,7 +76,8 @@ def diagnose(propagation: Propagation) -> Diagnostics:
             p = 2 * float(min(tails))
         # Real and imaginary parts were counted apart, each against σ²/2.
         chi_squared, mean = (value / (2 if form.split else 1) for value in (chi_squared, mean))
-    return Diagnostics(chi_squared, mean, p, *_whiteness(propagation), *_picard(propagation))
+    correlation, whiteness_p = _whiteness(propagation)
+    return Diagnostics(chi_squared, mean, p, correlation, whiteness_p, *_picard(propagation))
 
 
 def _whiteness(propagation: Propagation) -> tuple[float, float]:
@@ -122,8 +123,8 @@ def _picard(propagation: Propagation) -> tuple[int, float | None, float | None]:
     noise = (propagation.level[0] / spectrum.scale[0]) ** 2
     above = np.flatnonzero((energy > noise * (1.5 * count + 7 * np.sqrt(count))) & (count > 0))
     terms = round(count[: above[-1] + 1].sum()) if len(above) else 0
-    log_s = log_s[above] / count[above]
-    if len(above) < 3 or np.ptp(log_s) < np.log(4):
+    centres = log_s[above] / count[above]
+    if len(above) < 3 or np.ptp(centres) < np.log(4):
         return terms, None, None
-    line, scatter = np.polyfit(log_s, np.log(energy[above] / count[above] - noise), 1, cov=True)
+    line, scatter = np.polyfit(centres, np.log(energy[above] / count[above] - noise), 1, cov=True)
     return terms, float(line[0]), float(np.sqrt(scatter[0, 0]))

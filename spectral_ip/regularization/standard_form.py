@@ -77,7 +77,7 @@ class StandardForm:
         self.penalty_operator = None if penalty is None else _as_penalty(penalty, A.domain)
         self.nuisance = self.white.zeros(0) if nuisance is None else gather(A.codomain, nuisance, "nuisance")
         self.terms = self.nuisance
-        if real and np.iscomplexobj(self.prior):
+        if real and self.prior is not None and self.prior.dtype.kind == "c":
             raise ValueError("the unknown is real, so its prior must be real")
         parts = self.weighted, self.penalty_operator or self.weighted
         if real and (np.iscomplexobj(self.terms) or any(map(is_complex, parts))):
@@ -107,6 +107,8 @@ class StandardForm:
         self.free = self._null_count + self.terms.shape[1]
         if self.free:
             self._project_out()
+        if self.penalty is not None and self.free == self._null_count:
+            self.operator = self.penalty.diagonalised(self.weighted) or self.operator
 
     def _project_out(self) -> None:
         Y = coordinates(self.weighted.codomain, "an unpenalised term")
@@ -172,7 +174,7 @@ class StandardForm:
 
     def restore(self, z: Block, y: Block) -> tuple[Block, Array | None]:
         """Return x, and the coefficients of the nuisance terms if there are any."""
-        x = z if self.penalty is None else self.penalty.inverse.matmat(z)
+        x = z if self.penalty is None or self.penalty.implicit else self.penalty.inverse.matmat(z)
         terms = None
         if self.complement is not None:
             c = self._fit_free @ (self._less_prior(y) - self.weighted.matmat(x))

@@ -141,3 +141,13 @@ def test_covariance_gives_generalised_least_squares(complex):
 def test_bad_input(options, message):
     with pytest.raises(ValueError, match=message):
         sip.solve(A, Y, **options)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"bounds": (0, None)}, {"prior": T, "penalty": sip.Derivative(sip.Euclidean(N), 1, "zero")}]
+)
+def test_discrepancy_with_an_error_in_the_operator(options):
+    wrong = A + 1e-3 * normal(5, N, N)
+    error, delta = np.linalg.norm(wrong - A, 2), np.linalg.norm(Y - A @ PEAKS)
+    x = sip.solve(wrong, Y, rule=sip.Discrepancy(delta, 1.1, operator_error=error), **options).x
+    assert np.linalg.norm(wrong @ x - Y) == pytest.approx(1.1 * (delta + error * np.linalg.norm(x)))
