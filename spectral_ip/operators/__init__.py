@@ -1,7 +1,7 @@
 """Operators between Hilbert spaces, their algebra and their singular systems."""
 
 # The base class reaches the algebra and the decompositions through this package, since they build on it.
-from spectral_ip.operators import algebra, decompose, harmonic, matrix, singular
+from spectral_ip.operators import actions, algebra, decompose, harmonic, matrix, singular
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.checks import check_adjoint
 from spectral_ip.operators.convolution import Convolution
@@ -31,6 +31,7 @@ __all__ = [
     "Operator",
     "SamplingOperator",
     "SingularSystem",
+    "actions",
     "algebra",
     "asoperator",
     "check_adjoint",

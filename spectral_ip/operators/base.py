@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator
 
 from spectral_ip import operators as ops
 from spectral_ip.linalg.arrays import Array, as_array, as_count, column_norms
@@ -84,8 +85,7 @@ class Operator(ABC):
         system = self.cheap_svd
         if system is not None and system.outside:
             return float("inf")
-        entries = ops.decompose.whitened_matrix(self) if system is None else system.sigma
-        return float(column_norms(entries.reshape(-1, 1))[0])
+        return ops.actions.frobenius_norm(self) if system is None else float(column_norms(system.sigma[:, None])[0])
 
     def cond(self, cutoff: float | None = None) -> float:
         """Return σ₁/σₙ: infinite if the rank is not full, unless a `cutoff` says which values to ignore."""
@@ -93,25 +93,51 @@ class Operator(ABC):
 
     def pinv(self, cutoff: float | None = None) -> Operator:
         """Return the Moore–Penrose inverse. Here and below, σ ≤ cutoff·σ₁ counts as 0; by default, rounding level."""
-        return self.svd().pinv(cutoff)
+        return ops.actions.OddFunction(self, -1, cutoff) if self._matrix_free else self.svd().pinv(cutoff)
 
     def polar(self, cutoff: float | None = None) -> tuple[Operator, Operator]:
         """Return the partial isometry U and the modulus |A| = √(A*A), with A = U|A|."""
+        if self._matrix_free:
+            return ops.actions.OddFunction(self.H, 0, cutoff), self.function(np.sqrt, cutoff)
         return self.svd().partial_isometry(cutoff), self.function(np.sqrt, cutoff)
 
     def range_projection(self, cutoff: float | None = None) -> Operator:
         """Return the orthogonal projection on the range."""
+        if self._matrix_free:
+            return self @ self.pinv(cutoff)
         return self.svd().H.partial_isometry(cutoff, onto_domain=True)
 
     def function(self, f: Callable[[Array], Any], cutoff: float | None = None) -> Operator:
         """Return f(A*A) = V·f(σ²)·V* + f(0)·(I − VV*); f is called on an array."""
-        return self.svd().function(f, cutoff)
+        return ops.actions.EvenFunction(self.H, f, cutoff) if self._matrix_free else self.svd().function(f, cutoff)
 
     def to_matrix(self) -> Array:
         """Return the matrix that takes flattened elements of the domain to those of the codomain."""
         m, n = self.shape
         require_memory(3 * m * n, f"the {m:,} × {n:,} matrix of {self}", "apply the operator with @ instead")
         return np.array(self._matrix())
+
+    def to_scipy(self, orthonormal: bool = False) -> LinearOperator:
+        """Return a SciPy `LinearOperator` on flattened elements, whose `rmatvec` is its plain conjugate transpose.
+
+        By default it is `to_matrix()`. With `orthonormal` it is R_Y·A·R_X⁻¹, for Gram matrices G = RᴴR, so that the
+        norms in SciPy's solvers are the spaces' own.
+        """
+        A = ops.decompose.whitened(self) if orthonormal else self
+        return LinearOperator(A.shape, A.matvec, A.rmatvec, A.matvec, A.dtype, A.rmatvec)
+
+    def matvec(self, x: Any) -> Array:
+        """Apply the matrix to flattened elements. With `rmatvec` and `dtype`, this lets SciPy take the operator."""
+        return _flat(self.matmat, x, self.shape[1])
+
+    def rmatvec(self, y: Any) -> Array:
+        """Apply the matrix's conjugate transpose to flattened elements."""
+        return _flat(self.rmatmat, y, self.shape[0])
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of the matrix's entries."""
+        return np.dtype(self.matmat(np.ones((self.shape[1], 1))).dtype)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -129,7 +155,12 @@ class Operator(ABC):
 
     @cached_property
     def _norm(self) -> float:
-        return self.svd(1).norm
+        quick = self.cheap_svd is not None or ops.decompose.is_small(self)
+        return self.svd().norm if quick else ops.actions.largest_singular_value(self)
+
+    @property
+    def _matrix_free(self) -> bool:
+        return ops.decompose.is_matrix_free(self)
 
     def _dense_svd(self) -> SingularSystem:
         return ops.decompose.dense_system(self)
@@ -202,3 +233,11 @@ class Operator(ABC):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.domain} → {self.codomain}>"
+
+
+def _flat(action: Callable[[Block], Block], x: Any, length: int) -> Array:
+    x = as_array(x, "the operator's argument")
+    if x.ndim not in (1, 2) or len(x) != length:
+        raise ValueError(f"the operator's argument has shape {x.shape}, but flattened elements have length {length}")
+    result = np.array(action(x.reshape(length, -1)))
+    return result if x.ndim == 2 else result[:, 0]

@@ -5,6 +5,7 @@ from scipy.sparse.linalg import LinearOperator, svds
 
 from spectral_ip.linalg.arrays import Array, as_array, column_norms, rounding_level
 from spectral_ip.linalg.memory import require_memory
+from spectral_ip.linalg.progress import progress_bar
 from spectral_ip.linalg.svd import Triplets, dense_svd, graded_svd, low_rank_svd
 from spectral_ip.operators.algebra import Product
 from spectral_ip.operators.base import Operator
@@ -14,7 +15,7 @@ from spectral_ip.operators.gram import kernel_system
 from spectral_ip.operators.harmonic import harmonic_system
 from spectral_ip.operators.matrix import MatrixOperator
 from spectral_ip.operators.singular import EXACT, SingularSystem
-from spectral_ip.spaces import CoordinateSpace, Euclidean, coordinates
+from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, coordinates
 
 _LOW_RANK_FROM = 256
 _SMALL_WORK = 1e9
@@ -37,6 +38,12 @@ def can_be_dense(A: Operator) -> bool:
     """Whether a dense SVD is a fair price to pay where nothing faster applies."""
     m, n = A.shape
     return is_stored(A) or m * n <= _DENSE_ENTRIES
+
+
+def is_matrix_free(A: Operator) -> bool:
+    """Whether the operator has no cheap singular system and is too large for a dense one."""
+    in_coordinates = isinstance(A.domain, CoordinateSpace) and isinstance(A.codomain, CoordinateSpace)
+    return in_coordinates and not (is_small(A) or can_be_dense(A)) and A.cheap_svd is None
 
 
 def cheap_system(A: Operator) -> SingularSystem | None:
@@ -77,7 +84,7 @@ def leading(A: Operator, rank: int) -> SingularSystem:
         return dense_system(A).leading(rank)
     if is_small(A) or rank > min(A.shape) / 8:
         return A.svd().leading(rank)
-    return _by_lanczos(A, rank)
+    return lanczos_system(A, rank)
 
 
 def whitened(A: Operator) -> Operator:
@@ -105,19 +112,24 @@ def from_triplets(A: Operator, triplets: Triplets, method: str, cutoff: float | 
     return SingularSystem(left, s, right, method, rounding_level(max(A.shape)) if cutoff is None else cutoff)
 
 
-def _by_lanczos(A: Operator, rank: int) -> SingularSystem:
+def lanczos_system(A: Operator, rank: int) -> SingularSystem:
+    """Return the `rank` largest triplets by ARPACK, or by LAPACK if they are half of all there are."""
     B, rng = whitened(A), np.random.default_rng(0)
     m, n = A.shape
+    if 2 * rank >= min(m, n):
+        return A.svd().leading(rank)
+    require_memory(4 * rank * (m + n), f"{rank:,} singular triplets of a {m:,} × {n:,} operator", "ask for fewer")
     probe = B.matmat(rng.standard_normal((n, 1)))
     # ARPACK works with A*A and has an absolute floor, so it is given an operator of norm near 1.
     scale = float(column_norms(probe)[0])
     if scale == 0:
         return SingularSystem.empty(A.domain, A.codomain, "lanczos")
-    action = LinearOperator(
-        (m, n),
-        matvec=lambda x: B.matmat(x.reshape(n, 1)) / scale,
-        rmatvec=lambda y: B.rmatmat(y.reshape(m, 1)) / scale,
-        dtype=probe.dtype,
-    )
-    u, s, vh = svds(action, rank, v0=rng.standard_normal(min(m, n)))
+    with progress_bar("singular triplets") as bar:
+
+        def forward(x: Array) -> Block:
+            bar.update()
+            return B.matmat(x.reshape(n, 1)) / scale
+
+        action = LinearOperator((m, n), forward, lambda y: B.rmatmat(y.reshape(m, 1)) / scale, dtype=probe.dtype)
+        u, s, vh = svds(action, rank, v0=rng.standard_normal(min(m, n)))
     return from_triplets(A, (u, s * scale, vh.conj().T), "lanczos").leading(rank)

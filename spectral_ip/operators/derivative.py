@@ -6,7 +6,10 @@ from scipy import sparse
 from spectral_ip.linalg.arrays import Array, as_count
 from spectral_ip.linalg.polynomials import legendre_basis, to_legendre
 from spectral_ip.linalg.svd import dense_svd
+from spectral_ip.linalg.transforms import Symbol
 from spectral_ip.operators.decompose import from_triplets
+from spectral_ip.operators.gradient import Difference
+from spectral_ip.operators.harmonic import is_even
 from spectral_ip.operators.matrix import MatrixOperator
 from spectral_ip.operators.singular import EXACT, SingularSystem
 from spectral_ip.spaces import L2, CoordinateSpace, Euclidean, FunctionSpace, Space, coordinates
@@ -71,6 +74,16 @@ class Derivative(MatrixOperator):
             return matrix, Euclidean(len(widths))
         centres = np.convolve(t, np.full(self.order + 1, 1 / (self.order + 1)), "valid")
         return matrix, L2.from_quadrature(centres, widths * (1 if X.density is None else X.density(centres)))
+
+    def _modulus(self) -> Symbol | None:
+        X, grid = self.domain, getattr(self.domain, "grid", None)
+        if (self.order, self.boundary) != (1, "free") or getattr(grid, "kind", grid) not in (None, "uniform"):
+            return None
+        if not is_even(X) or getattr(X, "density", None) is not None:
+            return None
+        # A ramp's differences are all 1, so its image shows what the spacing and the two norms contribute.
+        gain = self.codomain.norm(self @ np.arange(X.dim)) / X.norm(np.ones(X.dim)) * np.sqrt(X.dim / (X.dim - 1))
+        return Difference(X, 0, "reflect", 1 / gain)._modulus()
 
     def structure(self) -> SingularSystem | None:
         """Decompose the inverse, integration: the norm n^(2·order) would drown the small singular values."""

@@ -9,6 +9,7 @@ from spectral_ip.filters import Filter
 from spectral_ip.linalg.arrays import Array, squared
 from spectral_ip.operators import MatrixOperator, SingularSystem
 from spectral_ip.operators.singular import EXACT
+from spectral_ip.regularization import binning
 from spectral_ip.regularization.candidates import Candidates, bind
 from spectral_ip.regularization.family import Family
 from spectral_ip.regularization.rules import Rule
@@ -71,10 +72,10 @@ class Expansion:
         # Data with nothing in the range have the solution 0 at every parameter.
         live = np.flatnonzero(self.spectrum.data.any(axis=0))
         if len(live) == k:
-            return Fit(self, family, rule.choose(family))
+            return Fit(self, family, binning.choose(rule, family))
         choice = Choice(np.zeros(k), [None] * k)
         if len(live):
-            partial = rule.choose(self.columns(live).family(filter))
+            partial = binning.choose(rule, self.columns(live).family(filter))
             for i, j in enumerate(live):
                 choice.p[j], choice.curves[j] = partial.p[i], partial.curves[i]
             choice.failures.update({live[i]: reason for i, reason in partial.failures.items()})
@@ -123,7 +124,7 @@ class Fit:
 
     @cached_property
     def chosen(self) -> Candidates:
-        return Candidates(self.family, self.choice.p[None])
+        return binning.exact_candidates(self.family, self.choice.p[None])
 
     @cached_property
     def z(self) -> Block:

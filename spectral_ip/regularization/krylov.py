@@ -1,122 +1,174 @@
 """The Golub–Kahan route: a spectrum from the operator's action alone."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from spectral_ip.filters import Filter
+from spectral_ip.filters import Filter, IterativeFilter
 from spectral_ip.linalg.arrays import Array, column_norms, rounding_level
-from spectral_ip.linalg.bidiagonal import Bidiagonalization, lower_bidiagonal_svd, trace_quadrature
-from spectral_ip.operators import SingularSystem
+from spectral_ip.linalg.bidiagonal import LEFT, RIGHT, Bidiagonalization, Ritz, TraceQuadrature, random_signs
+from spectral_ip.operators import Operator, SingularSystem
 from spectral_ip.operators.algebra import Product
 from spectral_ip.operators.decompose import whitened
 from spectral_ip.operators.elementary import Basis
-from spectral_ip.operators.finite_rank import synthesis
 from spectral_ip.regularization.expansion import Expansion, Fit
+from spectral_ip.regularization.family import Family
 from spectral_ip.regularization.rules import Rule
 from spectral_ip.regularization.spectrum import Spectrum
 from spectral_ip.regularization.standard_form import StandardForm
-from spectral_ip.spaces import Euclidean, coordinates
+from spectral_ip.spaces import Block, Euclidean, coordinates
 
 METHOD = "golub-kahan"
 _FIRST_STEPS = 32
-_PROBES = 4
 _CONVERGED = 1e-5
+_PESSIMISM = 100
+"""About how far the bound from the residual overstates the error."""
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How long an iteration goes on: until the solution's relative change is under `tolerance`, or for `steps`."""
+
+    tolerance: float
+    steps: int
+    tick: Callable[[], Any] = int
+
+
+class RitzVectors(Operator):
+    """c ↦ (the left or right Krylov basis)·rotation·c."""
+
+    exact_transpose = True
+
+    def __init__(self, process: Bidiagonalization, side: int, rotation: Array, length: int) -> None:
+        super().__init__(Euclidean(rotation.shape[1]), Euclidean(length))
+        self._process, self._side, self._rotation = process, side, rotation
+
+    def matmat(self, block: Block) -> Block:
+        return self._process.combine(self._side, self._rotation @ block)
+
+    def rmatmat(self, block: Block) -> Block:
+        return self._rotation.T @ self._process.project(self._side, len(self._rotation), block)
 
 
 class Projection:
     """One right-hand side's Krylov space, grown until the solution in it has settled.
 
-    The Ritz values give the data measure. The trace measure is that of the whole operator: each converged Ritz value
-    counts once, and random probes estimate the rest.
+    The Ritz values give the data measure. The trace measure is that of the whole operator: converged Ritz values
+    count once, and random probes estimate the rest.
     """
 
-    def __init__(self, form: StandardForm, data: Array, seed: int) -> None:
-        self.form, self.data, self._seed = form, data, seed
+    def __init__(self, form: StandardForm, data: Array, seed: int, effort: Effort) -> None:
+        self.form, self.data, self._seed, self._effort = form, data, seed, effort
         self._X, self._Y = (coordinates(space, METHOD) for space in (form.operator.domain, form.operator.codomain))
         self._B = whitened(form.operator)
-        self._process = Bidiagonalization(self._B.matmat, self._B.rmatmat, self._Y.factor(data))
+        self.process = Bidiagonalization(self._B.matmat, self._B.rmatmat, self._Y.factor(data), effort.steps)
+        self._ritz = self._earlier = Ritz.of([], [])
+        self._probes: TraceQuadrature | None = None
+        self._counted, self._fitted_at = np.zeros(0), 0
+        self.advance(_FIRST_STEPS)
 
-    def settle(self, filter: Filter, rule: Rule | None, tolerance: float, most_steps: int) -> tuple[Fit, bool]:
-        """Return the fit, and whether its solution changed by less than `tolerance` over the last steps."""
-        self._advance(_FIRST_STEPS)
-        fit = self._fit(filter, rule, None)
-        while not self._process.exhausted and self._process.steps < most_steps:
-            earlier = self._ritz
-            self._advance(max(8, self._process.steps // 8))
+    def settle(self, filter: Filter, rule: Rule | None) -> tuple[Fit, bool]:
+        """Return the fit, and whether its solution has settled."""
+        fit = self.fit(filter, rule, None)
+        while not self.process.exhausted and self.process.steps < self._effort.steps:
+            self.advance(max(8, self.process.steps // (8 if self.process.steps < 500 else 4)))
             # The rule and the probes cost as much as many steps, so they wait until the old choice has converged.
-            stale = self._process.steps >= 3 * self._fitted_at
-            if stale or self._change(fit, earlier) <= tolerance:
-                fit = self._fit(filter, rule, fit)
-                if not fit.choice.failures and self._change(fit, earlier) <= tolerance:
+            if (rule and self.process.steps >= 3 * self._fitted_at) or self._is_settled(fit):
+                fit = self.fit(filter, rule, fit)
+                if self._is_settled(fit):
                     return fit, True
-        return self._fit(filter, rule, fit), self._process.exhausted
+        return self.fit(filter, rule, fit), self.process.exhausted
 
-    def _advance(self, steps: int) -> None:
-        self._process.advance(steps)
-        self._ritz = lower_bidiagonal_svd(np.array(self._process.alpha), np.array(self._process.beta))
+    def advance(self, steps: int) -> None:
+        """Take this many more steps, within the effort allowed."""
+        if (steps := min(steps, self._effort.steps - self.process.steps)) > 0:
+            self.process.advance(steps, self._effort.tick)
+            self._earlier, self._ritz = self._ritz, Ritz.of(self.process.alpha, self.process.beta)
 
-    def _change(self, fit: Fit, earlier: tuple[Array, Array, Array, float]) -> float:
-        """Return the relative distance between the solutions, at the fit's parameter, now and some steps ago."""
-        if fit.choice.failures:
-            return np.inf
-        spectrum, solutions = fit.family.spectrum, []
-        for u, sigma, v, _ in (self._ritz, earlier):
-            ritz = replace(spectrum, s=(sigma / spectrum.norm) ** 2, data=u[0, :, None] ** 2, trace=np.ones(len(sigma)))
-            factors = type(fit.family)(fit.family.filter, ritz).factors(fit.choice.p[None])[0, 0]
-            solutions.append(v @ (factors * u[0] / np.sqrt(ritz.s)))
+    def settled(self, family: Family, p: Array) -> Array:
+        """Return whether the solution at each position has stopped changing, and has a residual to match."""
+        if self.process.exhausted:
+            return np.ones(len(p), bool)
+        norm, solutions = family.spectrum.norm, []
+        for ritz in (self._ritz, self._earlier):
+            s = ((ritz.sigma / norm) ** 2).clip(1e-200)
+            own = replace(family.spectrum, s=s, data=ritz.u[0, :, None] ** 2, trace=np.ones(len(s)))
+            factors = type(family)(family.filter, own).factors(p[:, None])[:, 0]
+            solutions.append(ritz.v @ (factors * ritz.u[0] / np.sqrt(s)).T)
         now, before = solutions
-        distance, size = column_norms(np.column_stack([now - np.pad(before, (0, len(now) - len(before))), now]))
-        return float(distance / size) if size else 0.0
+        change, size = column_norms(now - np.pad(before, ((0, len(now) - len(before)), (0, 0)))), column_norms(now)
+        # A small singular value that has not shown yet leaves the solution still. The normal equations' residual,
+        # times the filter's greatest gain, bounds what it could add.
+        residual = self.process.coupling / norm * (self.process.beta[-1] / norm) * np.abs(now[-1])
+        error = residual * family.gain_at(1e-30, p[:, None])[:, 0]
+        limit = self._effort.tolerance * size
+        settled: Array = (change <= limit) & ((error <= _PESSIMISM * limit) | (residual <= 1e-14 * size))
+        return settled
 
-    def _fit(self, filter: Filter, rule: Rule | None, earlier: Fit | None) -> Fit:
-        process, (u, sigma, v, outside) = self._process, self._ritz
-        k = self._fitted_at = process.steps
-        cutoff = rounding_level(max(self._B.shape))
-        converged = process.coupling * np.abs(u[-1]) <= _CONVERGED * sigma
-        nodes, weights = self._trace(process.left[: k + 1].T @ u[:, converged], self._probe_steps(converged, earlier))
-        norm = float(max(sigma.max(initial=0), nodes.max(initial=0))) or 1.0
-        kept, real = sigma > cutoff * norm, nodes > cutoff * norm
-        trace = np.concatenate([converged[kept], weights[real]])
+    def _is_settled(self, fit: Fit) -> bool:
+        return not fit.choice.failures and bool(self.settled(fit.family, fit.choice.p)[0])
+
+    def fit(self, filter: Filter, rule: Rule | None, earlier: Fit | None) -> Fit:
+        """Fit in the present space, with a trace that is accurate down to the parameter of an earlier fit."""
+        return self.expansion(filter, earlier).fit(filter, rule)
+
+    def expansion(self, filter: Filter, earlier: Fit | None, deep: bool = False) -> Expansion:
+        """Return the data's expansion in the present space; if `deep`, the probes go as far as it does."""
+        process, ritz = self.process, self._ritz
+        self._fitted_at, cutoff = process.steps, rounding_level(max(self._B.shape))
+        counts, nodes, weights = self._trace(earlier, deep)
+        norm = float(max(ritz.sigma.max(initial=0), nodes.max(initial=0)))
+        if isinstance(filter, IterativeFilter) and not process.exhausted:
+            # The default step is 1/‖A‖², which the largest Ritz value only approaches.
+            norm = max(norm, self.form.operator.norm())
+        norm = norm or 1.0
+        kept, real = ritz.sigma > cutoff * norm, nodes > cutoff * norm
+        trace = np.concatenate([counts[kept], weights[real]])
         spectrum = Spectrum(
-            (np.concatenate([sigma[kept], nodes[real]]) / norm) ** 2,
-            np.concatenate([u[0, kept] ** 2, np.zeros(real.sum())])[:, None],
+            (np.concatenate([ritz.sigma[kept], nodes[real]]) / norm) ** 2,
+            np.concatenate([ritz.u[0, kept] ** 2, np.zeros(real.sum())])[:, None],
             trace,
-            np.array([outside + (u[0, ~kept] ** 2).sum()]),
+            np.array([ritz.outside + (ritz.u[0, ~kept] ** 2).sum()]),
             max(self._Y.dim - self.form.free - trace.sum(), 0),
             norm,
             np.array([process.size]),
             self.form.free,
             self.form.noise,
             cutoff,
-            np.iscomplexobj(process.left),
+            process.dtype.kind == "c",
         )
         left, right = (
-            Product(Basis(space), synthesis(Euclidean(space.dim), basis.T), synthesis(Euclidean(len(q)), q[:, kept]))
-            for space, basis, q in ((self._Y, process.left[: k + 1], u), (self._X, process.right[:k], v))
+            Product(Basis(space), RitzVectors(process, side, rotation[:, kept], space.dim))
+            for space, side, rotation in ((self._Y, LEFT, ritz.u), (self._X, RIGHT, ritz.v))
         )
-        system = SingularSystem(left, sigma[kept], right, METHOD, cutoff)
-        return Expansion(self.form, system, self.data, process.size * u[0, kept, None], spectrum).fit(filter, rule)
+        system = SingularSystem(left, ritz.sigma[kept], right, METHOD, cutoff)
+        return Expansion(self.form, system, self.data, process.size * ritz.u[0, kept, None], spectrum)
 
-    def _probe_steps(self, converged: Array, earlier: Fit | None) -> int:
+    def _trace(self, earlier: Fit | None, deep: bool) -> tuple[Array, Array, Array]:
+        """Return how often each Ritz value counts, and the probes' nodes and weights for the rest."""
+        process, ritz = self.process, self._ritz
+        converged = (process.coupling * np.abs(ritz.u[-1]) <= _CONVERGED * ritz.sigma) & process.orthonormal
+        # Starting the probes again pays only if it takes a good share of the trace out of their hands.
+        gained = converged.sum() - len(self._counted)
+        if self._probes is None or earlier is None or gained > (0 if process.exhausted else earlier.chosen.dof / 10):
+            known = process.combine(LEFT, ritz.u[:, converged]) if converged.any() else self._Y.zeros(0)
+            if self.form.complement is not None:
+                known = np.hstack([known, self._Y.factor(self.form.complement.basis)])
+            self._probes = TraceQuadrature(self._B.matmat, self._B.rmatmat, random_signs(len(known), self._seed), known)
+            self._counted = ritz.sigma[converged]
+        counts = np.zeros(len(ritz.sigma))
+        if len(self._counted):
+            np.add.at(counts, np.abs(ritz.sigma - self._counted[:, None]).argmin(axis=1), 1)
+        steps = process.steps if deep else self._probe_steps(counts == 0, earlier)
+        return counts, *self._probes.rule(steps, self._effort.tick)
+
+    def _probe_steps(self, left: Array, earlier: Fit | None) -> int:
         """Return enough steps to resolve the filter's transition, given the largest value left after deflation."""
-        sigma, steps = self._ritz[1], max(self._process.steps, _FIRST_STEPS)
-        if earlier is None or converged.all():
-            return steps if self._process.exhausted else 8
+        steps = max(self.process.steps, _FIRST_STEPS)
+        if earlier is None or not left.any():
+            return steps if self.process.exhausted else 8
         spectrum = earlier.family.spectrum
-        gain = np.max(earlier.chosen.f / spectrum.s) * (sigma[~converged][0] / spectrum.norm) ** 2
+        gain = np.max(earlier.chosen.f / spectrum.s) * (self._ritz.sigma[left][0] / spectrum.norm) ** 2
         return steps if earlier.chosen.r.max() < 0.5 else int(np.clip(3 * np.sqrt(gain) + 8, steps / 8, steps))
-
-    def _trace(self, known: Array, steps: int) -> tuple[Array, Array]:
-        if self.form.complement is not None:
-            known = np.hstack([known, self._Y.factor(self.form.complement.basis)])
-
-        def deflate(block: Array) -> Array:
-            rest: Array = block - known @ (known.conj().T @ block)
-            return rest
-
-        probes = np.random.default_rng(self._seed).choice([-1.0, 1.0], (self._Y.dim, _PROBES))
-        nodes, weights = trace_quadrature(self._B.matmat, self._B.rmatmat, probes, deflate, steps)
-        # The probes' total mass is random, but the dimension that they stand for is known.
-        mass = (column_norms(deflate(probes)) ** 2).mean()
-        return nodes, weights * (self._Y.dim - known.shape[1]) / mass if mass else weights

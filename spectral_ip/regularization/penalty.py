@@ -1,18 +1,28 @@
 """A penalty ‖Lx‖ as a change of variables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NoReturn
 
 import numpy as np
 
-from spectral_ip.linalg.arrays import rounding_level
-from spectral_ip.operators import Multiplication, Operator
-from spectral_ip.operators.algebra import Product
-from spectral_ip.spaces import Block, CoordinateSpace
+from spectral_ip.linalg.arrays import EPS, rounding_level
+from spectral_ip.linalg.memory import require_memory
+from spectral_ip.linalg.transforms import Symbol, combine
+from spectral_ip.operators import Identity, Multiplication, Operator
+from spectral_ip.operators.algebra import Product, Scaled
+from spectral_ip.operators.banded import banded_inverse
+from spectral_ip.operators.checks import require_true_adjoint
+from spectral_ip.operators.decompose import is_small, is_stored
+from spectral_ip.operators.harmonic import Waves, harmonic_system
+from spectral_ip.operators.singular import EXACT, Factored
+from spectral_ip.spaces import Block, CoordinateSpace, coordinates
+
+_DENSE_WORK = 3e10
 
 
 @dataclass(frozen=True, eq=False)
 class Penalty:
-    """x = inverse·z + null·c, with ‖Lx‖ = ‖z‖.
+    """x = inverse·z + null·c, with ‖Lx‖ = ‖z‖ for every z that the solver can return.
 
     Attributes
     ----------
@@ -21,15 +31,86 @@ class Penalty:
         An orthonormal basis of the null space of L.
     accuracy : float
         The error of that basis.
+    symbol : Symbol or None
+        That of |L|⁺, if a fast transform diagonalises it.
     """
 
     inverse: Operator
     null: Block
     accuracy: float
+    symbol: Symbol | None = None
+
+    @property
+    def implicit(self) -> bool:
+        """Whether there is no change of variables after all, so that z is x and the solver applies L itself."""
+        return isinstance(self.inverse, _NoInverse)
+
+    def diagonalised(self, A: Operator) -> Operator | None:
+        """Return A·inverse by its singular system, if one transform diagonalises both.
+
+        Its range is then orthogonal to the image of the null space, so it is Ā as it stands.
+        """
+        if self.symbol is None or (blur := A._symbol()) is None:
+            return None
+        # Rounding is judged before the penalty's inverse widens the range of the values.
+        sizes, X = np.abs(blur.values), coordinates(A.domain, "a penalty")
+        blur = replace(blur, values=np.where(sizes > rounding_level(X.dim) * sizes.max(), blur.values, 0))
+        if (joint := combine(np.multiply, [blur, self.symbol])) is None:
+            return None
+        system, own, shared = harmonic_system(X, joint), Waves.of(X, self.symbol), Waves.of(X, joint)
+        right = Identity(own.domain) if (own.kind, own.axes) == (shared.kind, shared.axes) else own.H @ shared
+        return Factored(replace(system, right=right, cutoff=EXACT))
+
+
+class _NoInverse(Operator):
+    exact_transpose = True
+
+    def matmat(self, block: Block) -> NoReturn:
+        raise ValueError(NO_INVERSE)
+
+    rmatmat = matmat
+
+
+NO_INVERSE = (
+    "this penalty is too large for a dense SVD and has no fast pseudoinverse, so it serves only for solve and path "
+    "with Tikhonov. Gradient, Laplacian, Derivative and banded matrices have one"
+)
 
 
 def invert_penalty(L: Operator) -> Penalty:
-    """Return the change of variables of a penalty operator."""
+    """Return the change of variables of a penalty operator, by the cheapest means that its form allows."""
+    X = L.domain
+    if not (isinstance(X, CoordinateSpace) and isinstance(L.codomain, CoordinateSpace)):
+        return _by_svd(L)
+    if (modulus := L._modulus()) is not None:
+        return _by_transform(X, modulus)
+    if is_small(L):
+        return _by_svd(L)
+    if isinstance(L, Scaled) and L.scalar:
+        plain = invert_penalty(L.operator)
+        return plain if plain.implicit else replace(plain, inverse=plain.inverse / abs(L.scalar))
+    if (inverse := banded_inverse(L)) is not None:
+        return Penalty(inverse, inverse.null, 1e-9)
+    require_true_adjoint(L)
+    affordable = is_stored(L) or np.prod(L.shape, dtype=float) * min(L.shape) <= _DENSE_WORK
+    if affordable or (L.cheap_svd is not None and len(L.cheap_svd.sigma) == X.dim):
+        return _by_svd(L)
+    return Penalty(_NoInverse(X), X.zeros(0), 0.0)
+
+
+def _by_transform(X: CoordinateSpace, modulus: Symbol) -> Penalty:
+    positive = modulus.values > 16 * EPS * modulus.values.max()
+    symbol = replace(modulus, values=np.divide(1, modulus.values, out=np.zeros(positive.shape), where=positive))
+    waves, free = Waves.of(X, modulus), np.flatnonzero(~np.broadcast_to(positive, X.shape))
+    remedy = "penalise along every axis, or use boundary='zero'"
+    require_memory(8 * X.dim * len(free), f"the penalty's null space of {len(free):,} dimensions", remedy)
+    units = np.zeros((X.dim, len(free)))
+    units[free, np.arange(len(free))] = 1
+    inverse = Product(waves, Multiplication(np.broadcast_to(symbol.values, X.shape).ravel()))
+    return Penalty(inverse, waves.matmat(units) if len(free) else units, 16 * rounding_level(X.dim), symbol)
+
+
+def _by_svd(L: Operator) -> Penalty:
     X, system = L.domain, L.svd()
     positive = system.nonzero()
     accuracy = min(1e-9, 16 * rounding_level(len(system.sigma)) * system.cond(system.cutoff))

@@ -2,30 +2,31 @@
 
 import copy
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from spectral_ip.filters import TSVD, Filter, as_filter
 from spectral_ip.linalg.arrays import Array, as_array, as_count
+from spectral_ip.linalg.bidiagonal import MOST_STEPS
 from spectral_ip.operators import Operator, asoperator
+from spectral_ip.regularization.binning import exact_candidates
 from spectral_ip.regularization.bounded import BoundedSolver, as_box
-from spectral_ip.regularization.candidates import Candidates
 from spectral_ip.regularization.constraints import solve_bounded
-from spectral_ip.regularization.errors import ParameterChoiceError
-from spectral_ip.regularization.expansion import Expansion
+from spectral_ip.regularization.errors import ConvergenceError, ParameterChoiceError
+from spectral_ip.regularization.expansion import Fit
 from spectral_ip.regularization.iterations import Iterate, steps
 from spectral_ip.regularization.path import Path
 from spectral_ip.regularization.routes import Router
 from spectral_ip.regularization.rules import Rule, as_rule
-from spectral_ip.regularization.search import DENSITY
+from spectral_ip.regularization.search import Criterion
 from spectral_ip.regularization.solution import Solution
 from spectral_ip.regularization.standard_form import StandardForm
 from spectral_ip.spaces import Block, coordinates
 
 FilterLike: TypeAlias = Filter | type[Filter] | str
-RuleLike: TypeAlias = Rule | type[Rule] | str | None
+RuleLike: TypeAlias = Rule | type[Rule] | Criterion | str | None
 
 
 class Problem:
@@ -43,7 +44,7 @@ class Problem:
     @cached_property
     def _split(self) -> "Problem":
         """The same problem with real and imaginary parts as separate data."""
-        router = Router(self.form.with_split_data(), self.router.method, self.router.seed)
+        router = replace(self.router, form=self.form.with_split_data())
         return Problem(self.operator, router, self.box, self.real)
 
     def solve(self, y: Any, filter: FilterLike = "tikhonov", rule: RuleLike = None) -> Solution:
@@ -57,7 +58,10 @@ class Problem:
         chooser = as_rule(rule) if filter.parameter is None else None
         if self.box is not None:
             return solve_bounded(self, data, single, filter, chooser)
-        fits, done = list(self.router.fits(self.form.reduce(data), filter, chooser)), 0
+        fits: list[Fit] = []
+        with self._reporting(data, fits, chooser):
+            fits.extend(self.router.fits(self.form.reduce(data), filter, chooser))
+        done = 0
         for fit in fits:
             for column, reason in fit.choice.failures.items():
                 raise ParameterChoiceError(reason if single else f"column {done + column} of y: {reason}")
@@ -75,17 +79,14 @@ class Problem:
             raise ValueError("path takes one right-hand side at a time")
         if filter.parameter is not None:
             raise ValueError(f"{filter} already has its parameter; pass the values wanted as parameters=")
-        expansion = Expansion.exact(self.form, self.router.system, self.form.reduce(data))
+        values = None if parameters is None else as_array(parameters, "parameters", real=True).ravel()
+        wanted = None if values is None else [_checked_at(filter, value) for value in values]
+        with self._reporting(data, [], None):
+            expansion, p = self.router.path(self.form.reduce(data), filter, wanted)
         family = expansion.family(filter)
-        if parameters is None:
-            grid = family.grid(DENSITY)
-            p = grid[family.textbook(grid) | (isinstance(filter, TSVD) & (grid > 0))]
-        else:
-            values = as_array(parameters, "parameters", real=True).ravel()
-            p = np.array([expansion.family(_checked_at(filter, value)).position() for value in values])
         if len(p) == 0:
             raise ValueError("there is no path: parameters is empty, or the operator is zero")
-        return Path(self, data, expansion.fit(family.filter_at(p[0]), None), Candidates(family, p[:, None]))
+        return Path(self, data, expansion.fit(family.filter_at(p[0]), None), exact_candidates(family, p[:, None]))
 
     def iterate(self, y: Any, filter: FilterLike = "landweber") -> Iterator[Iterate]:
         """See `iterate`."""
@@ -110,6 +111,17 @@ class Problem:
         router.form = copy.copy(self.form)
         router.form.prior = self.form.prior[:, [j]]
         return Problem(self.operator, router, self.box, self.real)
+
+    @contextmanager
+    def _reporting(self, data: Block, settled: list[Fit], rule: Rule | None) -> Iterator[None]:
+        """Make the last iterate of the first right-hand side that does not settle a whole `Solution`."""
+        try:
+            yield
+        except ConvergenceError as error:
+            if isinstance(error.solution, Fit):
+                j = len(settled)
+                error.solution = Solution.of(self.column(j), data[:, [j]], True, [error.solution], rule)
+            raise
 
     def _must_split(self, data: Block) -> bool:
         return self.real and data.dtype.kind == "c" and not self.form.split
@@ -146,6 +158,8 @@ def prepare(
     real: bool = False,
     method: str = "auto",
     seed: int = 0,
+    tolerance: float | None = None,
+    max_steps: int = MOST_STEPS,
 ) -> Problem:
     """Set up min ‖Ax + Nc − y‖² + λ‖L(x − x₀)‖², to be solved for many y.
 
@@ -170,11 +184,14 @@ def prepare(
         "svd" pays for a whole decomposition even of a large operator, which suits many later solves.
     seed : int
         For the random probes of the Golub–Kahan route.
+    tolerance, max_steps : float and int
+        That route stops when x changes by less than `tolerance`, by default 1e-6 (1e-8 for a dense matrix), relative
+        to its norm. If it reaches `max_steps` first, it raises `ConvergenceError`.
     """
     A, real = asoperator(A), real or bounds is not None
     box = None if bounds is None else as_box(bounds, coordinates(A.domain, "bounds"))
     form = StandardForm(A, noise, penalty, prior, nuisance, covariance, real)
-    return Problem(A, Router(form, method, seed), box, real)
+    return Problem(A, Router(form, method, seed, tolerance, max_steps), box, real)
 
 
 def solve(A: Any, y: Any, filter: FilterLike = "tikhonov", rule: RuleLike = None, **options: Any) -> Solution:

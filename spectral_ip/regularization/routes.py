@@ -1,34 +1,51 @@
 """The choice between a singular system and a Krylov projection. It depends on the problem, never on what is cached."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from spectral_ip.filters import TSVD, Filter
+from spectral_ip.filters import TSVD, Filter, Tikhonov
+from spectral_ip.linalg.arrays import Array, as_count, as_positive
+from spectral_ip.linalg.bidiagonal import BASIS_BYTES, MOST_STEPS
+from spectral_ip.linalg.progress import progress_bar
 from spectral_ip.operators import SingularSystem
-from spectral_ip.operators.decompose import is_small, is_stored
+from spectral_ip.operators.decompose import can_be_dense, is_small, is_stored
+from spectral_ip.regularization import binning, truncation
 from spectral_ip.regularization.errors import ConvergenceError
 from spectral_ip.regularization.expansion import Expansion, Fit
-from spectral_ip.regularization.krylov import Projection
-from spectral_ip.regularization.rules import Rule
+from spectral_ip.regularization.family import Family
+from spectral_ip.regularization.krylov import METHOD, Effort, Projection
+from spectral_ip.regularization.penalty import NO_INVERSE
+from spectral_ip.regularization.pencil import Pencil
+from spectral_ip.regularization.rules import Auto, Rule
+from spectral_ip.regularization.search import DENSITY
 from spectral_ip.regularization.standard_form import StandardForm
 from spectral_ip.spaces import Block
 
-METHODS = ("auto", "svd", "golub-kahan")
+METHODS = ("auto", "svd", METHOD)
 _FEW_COLUMNS = 4
 _BATCH_ENTRIES = 2**16
-_DENSE_ENTRIES = 2.5e7
-_MOST_STEPS = 2000
 
 
+@dataclass(eq=False)
 class Router:
-    """Fits data by the fastest route that the standard form allows."""
+    """Fits data by the fastest route that the standard form allows. The fields are those of `prepare`."""
 
-    def __init__(self, form: StandardForm, method: str, seed: int) -> None:
-        if method not in METHODS:
-            raise ValueError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
-        self.form, self.method, self.seed = form, method, seed
+    form: StandardForm
+    method: str = "auto"
+    seed: int = 0
+    tolerance: float | None = None
+    max_steps: int = MOST_STEPS
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise ValueError(f"unknown method {self.method!r}; choose from {', '.join(METHODS)}")
+        self.max_steps = as_count(self.max_steps, "max_steps", least=1)
+        if self.tolerance is not None and as_positive(self.tolerance, "tolerance") >= 1:
+            raise ValueError(f"tolerance is relative and must be less than 1, not {self.tolerance}")
 
     @cached_property
     def system(self) -> SingularSystem:
@@ -41,10 +58,13 @@ class Router:
         return self.form.trusted(system)
 
     def fits(self, data: Block, filter: Filter, rule: Rule | None) -> Iterator[Fit]:
-        """Yield fits that cover the columns of the data in order."""
+        """Yield fits that cover the columns of the data in order.
+
+        If one does not settle, `ConvergenceError` follows it, with the fit as its `solution`.
+        """
         count, done = data.shape[1], 0
-        if self._projects(filter, count) and not (rule and "leverages" in rule.needs):
-            while done < count and (fit := self._projected(data[:, [done]], filter, rule)) is not None:
+        if self._projects(filter, rule, count):
+            while done < count and (fit := self._projected(data[:, [done]], filter, rule, count)) is not None:
                 yield fit
                 done += 1
         if done < count:
@@ -52,27 +72,143 @@ class Router:
             for start in range(done, count, batch):
                 yield Expansion.exact(self.form, self.system, data[:, start : start + batch]).fit(filter, rule)
 
+    def path(self, data: Block, filter: Filter, wanted: list[Filter] | None) -> tuple[Expansion, Array]:
+        """Return an expansion of one right-hand side, and the positions in it of the `wanted` filters.
+
+        By default they cross the spectrum; matrix-free, they go on past the default rule's choice as far as has settled.
+        """
+        if self._projects(filter, None, np.inf) and data.any() and wanted != []:
+            with progress_bar("Golub–Kahan") as bar:
+                expansion, p = self._projected_path(data, filter, wanted, self._effort(bar))
+        else:
+            system = self._nothing if self._projects(filter, None, np.inf) else self.system
+            expansion = Expansion.exact(self.form, system, data)
+            p = _across(expansion.family(filter))
+        return expansion, p if wanted is None else _positions(expansion, wanted)
+
     @property
-    def _can_be_dense(self) -> bool:
-        return is_stored(self.form.operator) or bool(np.prod(self.form.operator.shape, dtype=float) <= _DENSE_ENTRIES)
+    def _implicit(self) -> bool:
+        return self.form.penalty is not None and self.form.penalty.implicit
 
-    def _projects(self, filter: Filter, count: int) -> bool:
-        A = self.form.operator
-        if self.method != "auto" or isinstance(filter, TSVD):
-            return self.method == "golub-kahan" and not isinstance(filter, TSVD)
-        if A.cheap_svd is not None or is_small(A):
+    @property
+    def _nothing(self) -> SingularSystem:
+        return SingularSystem.empty(self.form.operator.domain, self.form.operator.codomain, METHOD)
+
+    def _projects(self, filter: Filter, rule: Rule | None, count: float) -> bool:
+        A, leverages = self.form.operator, rule is not None and "leverages" in rule.needs
+        if self._implicit and (type(filter) is not Tikhonov or self.method == "svd"):
+            raise ValueError(NO_INVERSE)
+        if self._implicit or self.method != "auto":
+            projects = self.method != "svd"
+        elif A.cheap_svd is not None or is_small(A):
             return False
-        return not self._can_be_dense or (count <= _FEW_COLUMNS and min(A.shape) > 500)
+        else:
+            quick = count <= _FEW_COLUMNS and min(A.shape) > 500 and not isinstance(filter, TSVD)
+            projects = quick or not can_be_dense(A)
+        if rule is not None and leverages and projects and (self._implicit or not (can_be_dense(A) or A.cheap_svd)):
+            raise ValueError(
+                f"{rule.name} needs every singular vector, and the operator is too large for a dense SVD; "
+                "use GCV, which averages the leverages, or insist with method='svd'"
+            )
+        return projects and not leverages
 
-    def _projected(self, data: Block, filter: Filter, rule: Rule | None) -> Fit | None:
-        """Return the fit by Golub–Kahan, or None where the SVD turns out to be the faster way."""
-        A = self.form.operator
+    def _effort(self, bar: Any) -> Effort:
+        # A dense matrix promises the SVD's answer; for the others each further digit costs real time.
+        tolerance = self.tolerance or (1e-8 if is_stored(self.form.weighted) else 1e-6)
+        return Effort(tolerance, self.max_steps, bar.update)
+
+    def _projected(self, data: Block, filter: Filter, rule: Rule | None, count: int) -> Fit | None:
+        """Return the fit from the operator's action, or None where the SVD turns out to be the faster way."""
         if not data.any():
-            nothing = SingularSystem.empty(A.domain, A.codomain, "golub-kahan")
-            return Expansion.exact(self.form, nothing, data).fit(filter, rule)
-        fallback = self.method == "auto" and self._can_be_dense
-        most_steps = min(A.shape) // 4 if fallback else _MOST_STEPS
-        fit, settled = Projection(self.form, data, self.seed).settle(filter, rule, 1e-8, most_steps)
-        if not settled and not fallback and not fit.choice.failures:
-            raise ConvergenceError(f"Golub–Kahan did not settle in {most_steps} steps; regularise more", fit)
-        return fit if settled or not fallback else None
+            return Expansion.exact(self.form, self._nothing, data).fit(filter, rule)
+        A = self.form.operator
+        fallback = self.method == "auto" and not self._implicit and can_be_dense(A)
+        with progress_bar("Golub–Kahan") as bar:
+            effort = self._effort(bar)
+            if isinstance(filter, Tikhonov) and self._implicit:
+                return self._checked(*Pencil(self.form, data, self.seed, effort).settle(filter, rule))
+            if isinstance(filter, TSVD):
+                return self._truncated(data, filter, rule, effort)
+            effort = replace(effort, steps=min(effort.steps, min(A.shape) // 4)) if fallback else effort
+            projection = Projection(self.form, data, self.seed, effort)
+            fit, settled = projection.settle(filter, rule)
+        if fallback and not settled:
+            return None
+        if count > 1 and count * projection.process.nbytes > BASIS_BYTES:
+            # The solution is cached before the basis that it comes from is freed.
+            _ = fit.z
+            projection.process.release()
+        return self._checked(fit, settled)
+
+    def _truncated(self, data: Block, filter: TSVD, rule: Rule | None, effort: Effort) -> Fit:
+        """Return the exact truncation if its rank is low, and otherwise the truncation of a projection."""
+        rank = filter.rank
+        if rank is not None and (fit := truncation.by_triplets(self.form, data, filter, None, rank)):
+            return fit
+        projection = Projection(self.form, data, self.seed, replace(effort, tolerance=max(effort.tolerance, 1e-4)))
+        if rank is not None:
+            smooth, settled = projection.fit(Tikhonov(0), None, None), False
+        else:
+            edge = None if rule else filter.lam if filter.threshold is None else filter.threshold**2
+            smooth, settled = projection.settle(Tikhonov(edge), rule)
+            if smooth.choice.failures:
+                return smooth
+            if fit := truncation.by_triplets(self.form, data, filter, rule, smooth.chosen.dof.item()):
+                return fit
+        fit = truncation.soft_cut(smooth.expansion).fit(filter, rule)
+        if rule is None:
+            raise ConvergenceError(
+                f"{filter} needs more than {truncation.most_triplets(self.form)} singular triplets, too many to compute "
+                "matrix-free; let a rule choose the rank, use a smooth filter, or pay for method='svd'",
+                fit,
+            )
+        return self._checked(fit, settled)
+
+    def _projected_path(
+        self, data: Block, filter: Filter, wanted: list[Filter] | None, effort: Effort
+    ) -> tuple[Expansion, Array]:
+        if isinstance(filter, TSVD):
+            longest = filter if wanted is None else TSVD(rank=max(one.parameter for one in wanted))
+            expansion = self._truncated(data, longest, None if wanted else Auto(), effort).expansion
+            return expansion, _across(expansion.family(filter))
+        if isinstance(filter, Tikhonov) and self._implicit:
+            pencil = Pencil(self.form, data, self.seed, effort)
+            if wanted is None:
+                best = self._checked(*pencil.settle(filter, Auto())).chosen.parameter.item()
+                wanted = [filter.at(lam) for lam in best * np.logspace(3, -1, 17)]
+            converged = [pencil.solve_at(one.lam) for one in wanted]
+            expansion = self._checked(pencil.expansion().fit(wanted[-1], None), all(converged)).expansion
+            return expansion, _positions(expansion, wanted)
+        projection = Projection(self.form, data, self.seed, effort)
+        if wanted is not None:
+            weakest = wanted[_positions(projection.expansion(filter, None), wanted).argmax()]
+            return self._checked(*projection.settle(weakest, None)).expansion, np.zeros(0)
+        fit = self._checked(*projection.settle(filter, Auto()))
+        steps = projection.process.steps
+        projection.advance(2 * steps)
+        projection.advance(steps // 4 + 8)
+        family = projection.expansion(filter, fit, deep=True).family(filter)
+        p = _across(family)
+        return family.expansion, p[np.logical_and.accumulate(projection.settled(family, p))]
+
+    def _checked(self, fit: Fit, settled: bool) -> Fit:
+        if not settled and not fit.choice.failures:
+            raise ConvergenceError(
+                f"the solution did not settle in {self.max_steps} steps; regularise more, raise max_steps or tolerance, "
+                "or take the last iterate from this error's solution",
+                fit,
+            )
+        return fit
+
+
+def _positions(expansion: Expansion, filters: list[Filter]) -> Array:
+    return np.array([expansion.family(filter).position() for filter in filters])
+
+
+def _across(family: Family) -> Array:
+    """Return positions across the spectrum, from the most regularised on."""
+    if isinstance(family.filter, TSVD):
+        return binning.cuts(family.spectrum)[1:] * 1.0
+    grid = family.grid(DENSITY)
+    positions: Array = grid[family.textbook(grid)]
+    return positions

@@ -1,0 +1,160 @@
+"""Tikhonov with a penalty that has no fast pseudoinverse: a spectrum from solves at a few values of λ."""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy.linalg
+from scipy.sparse.linalg import LinearOperator, cg
+
+from spectral_ip.filters import Tikhonov
+from spectral_ip.linalg.arrays import EPS, Array, column_norms, squared
+from spectral_ip.linalg.bidiagonal import random_signs
+from spectral_ip.linalg.svd import Triplets, dense_svd
+from spectral_ip.operators import Operator, SingularSystem
+from spectral_ip.operators.checks import rough_norm
+from spectral_ip.operators.decompose import whitened
+from spectral_ip.operators.finite_rank import synthesis
+from spectral_ip.regularization.expansion import Expansion, Fit
+from spectral_ip.regularization.krylov import Effort
+from spectral_ip.regularization.rules import Rule
+from spectral_ip.regularization.spectrum import Spectrum
+from spectral_ip.regularization.standard_form import StandardForm
+from spectral_ip.spaces import coordinates
+
+METHOD = "rational krylov"
+_STRIDE = 10.0
+_MOST_ROUNDS = 24
+_LEAST, _GREATEST = 1e-14, 1e14
+
+
+class _Solves:
+    """The span of (B*B + λL*L)⁻¹B*y over some λ, for ‖B‖ and ‖L‖ near 1.
+
+    On it, the pair (B, L) has generalised singular values that are the nodes of a rational Gauss rule for y.
+    """
+
+    def __init__(self, B: Operator, L: Operator, y: Array, effort: Effort) -> None:
+        self._B, self._L, self.y, self._effort = B, L, y, effort
+        self._target = B.rmatmat(y)[:, 0]
+        self._basis = np.zeros((len(self._target), 0), np.result_type(self._target, L.matmat(self._target[:, None])))
+        self.triplets: Triplets = y[:, :0], np.zeros(0), self._basis
+
+    def add(self, lam: float, tolerance: float) -> bool:
+        """Extend the span by the solution at λ, found by conjugate gradients; return whether they converged."""
+
+        def normal(x: Array) -> Array:
+            x = x.reshape(-1, 1)
+            product: Array = self._B.rmatmat(self._B.matmat(x)) + lam * self._L.rmatmat(self._L.matmat(x))
+            return product
+
+        u, gamma, v = self.triplets
+        guess = v @ (gamma / (gamma**2 + lam) * (u.conj().T @ self.y[:, 0]))
+        x, failed = cg(
+            LinearOperator((len(guess),) * 2, normal, dtype=self._basis.dtype),
+            self._target.astype(self._basis.dtype),
+            guess,
+            rtol=tolerance,
+            maxiter=self._effort.steps,
+            callback=lambda _: self._effort.tick(),
+        )
+        if x.any():
+            self._basis = scipy.linalg.orth(np.column_stack([self._basis, x / column_norms(x[:, None])]), 16 * EPS)
+            self._decompose()
+        return not failed
+
+    def _decompose(self) -> None:
+        (q, top), bottom = np.linalg.qr(self._B.matmat(self._basis)), np.linalg.qr(self._L.matmat(self._basis), "r")
+        joint, triangle = np.linalg.qr(np.vstack([top, bottom]))
+        u, cosines, w = dense_svd(joint[: len(top)])
+        sines = column_norms(joint[len(top) :] @ w).clip(EPS)
+        v, kept = self._basis @ scipy.linalg.solve_triangular(triangle, w / sines), cosines > 16 * EPS
+        self.triplets = q @ u[:, kept], (cosines / sines)[kept], v[:, kept]
+
+
+class Pencil:
+    """One right-hand side's problem, solved at ever better values of λ until the rule stays with one.
+
+    The same solves, for random probes in place of the data, give the trace measure. Both measures integrate
+    Tikhonov's factors exactly at each λ that was solved for.
+    """
+
+    def __init__(self, form: StandardForm, data: Array, seed: int, effort: Effort) -> None:
+        A, L = form.weighted if form.complement is None else form.complement @ form.weighted, form.penalty_operator
+        assert L is not None
+        self.form, self.data, self._effort = form, data, effort
+        self._X, self._Y = coordinates(A.domain, METHOD), coordinates(A.codomain, METHOD)
+        self._sizes = rough_norm(A) or 1.0, rough_norm(L) or 1.0
+        self._unit = self._sizes[0] / self._sizes[1]
+        B, L = whitened(A) / self._sizes[0], whitened(L) / self._sizes[1]
+        self._scale = self._Y.norms(data)
+        self._solves = _Solves(B, L, self._Y.factor(data) / self._scale, effort)
+        self._probes = [_Solves(B, L, z[:, None], effort) for z in random_signs(self._Y.dim, seed).T]
+        self.solved: list[float] = []
+
+    def solve_at(self, lam: float, final: bool = True) -> bool:
+        """Take the solution at this λ into the space, and return whether it converged."""
+        if lam == np.inf:
+            return True
+        relative = lam / self._unit / self._unit
+        if not any(known / 2 <= lam <= 2 * known for known in self.solved):
+            for probe in self._probes:
+                probe.add(relative, 1e-4 * min(relative, 1) ** 0.5)
+        self.solved.append(lam)
+        # The error exceeds the residual by up to the condition number, which grows as λ leaves 1.
+        slack = np.clip(1 / max(relative, 1 / max(relative, _LEAST)), 1e-5, 1e-3)
+        return self._solves.add(relative, max(slack * (self._effort.tolerance if final else 1e-3), 1e-14))
+
+    def settle(self, filter: Tikhonov, rule: Rule | None) -> tuple[Fit, bool]:
+        """Return the fit, and whether its solution has settled."""
+        if rule is None:
+            converged = self.solve_at(filter.lam)
+            return self.expansion().fit(filter, None), converged
+        for relative in (_STRIDE**2, _STRIDE, 1, 1 / _STRIDE):
+            self.solve_at(relative * self._unit**2, final=False)
+        for _ in range(_MOST_ROUNDS):
+            fit = self.expansion().fit(filter, rule)
+            chosen = 0.0 if fit.choice.failures else float(fit.chosen.parameter.item())
+            low, high = min(self.solved), max(self.solved)
+            # Beyond the values solved for, the measures are a guess; so a choice must have some on either side.
+            if chosen < _STRIDE * low and low > _LEAST * self._unit**2:
+                lam = low / _STRIDE
+            elif chosen > high and high < _GREATEST * self._unit**2:
+                lam = high * _STRIDE
+            elif not low <= chosen <= high or np.abs(np.log(np.array(self.solved) / chosen)).min() < 0.02:
+                break
+            else:
+                lam = chosen
+            if not self.solve_at(lam, final=False):
+                if not low <= chosen <= high:
+                    return fit, False
+                break
+        if fit.choice.failures:
+            return fit, False
+        converged = self.solve_at(chosen)
+        final = self.expansion().fit(filter.at(chosen), None)
+        return replace(final, choice=replace(final.choice, curves=fit.choice.curves)), converged
+
+    def expansion(self) -> Expansion:
+        """Return the data's expansion in the present space, whose right vectors are orthonormal under ‖Lx‖."""
+        (u, gamma, v), y = self._solves.triplets, self._solves.y
+        beta = u.conj().T @ y
+        nodes = np.concatenate([gamma, *(probe.triplets[1] for probe in self._probes)])
+        weights = [squared(probe.triplets[0].conj().T @ probe.y[:, 0]) / len(self._probes) for probe in self._probes]
+        trace, norm = np.concatenate([np.zeros(len(gamma)), *weights]), float(nodes.max(initial=0)) or 1.0
+        spectrum = Spectrum(
+            (nodes / norm) ** 2,
+            np.pad(squared(beta), ((0, len(nodes) - len(gamma)), (0, 0))),
+            trace,
+            column_norms(y - u @ beta) ** 2,
+            max(self._Y.dim - self.form.free - trace.sum(), 0),
+            norm * self._unit,
+            self._scale,
+            self.form.free,
+            self.form.noise,
+            EPS,
+            np.iscomplexobj(beta),
+        )
+        left = synthesis(self._Y, self._Y.factor(u, inverse=True))
+        right = synthesis(self._X, self._X.factor(v, inverse=True) / self._sizes[1])
+        system = SingularSystem(left, gamma * self._unit, right, METHOD, EPS)
+        return Expansion(self.form, system, self.data, beta * self._scale, spectrum)
