@@ -7,6 +7,8 @@ import importlib
 from types import ModuleType
 
 from spectral_ip import kernels, problems
+from spectral_ip.experiments.compare import compare
+from spectral_ip.experiments.study import Study
 from spectral_ip.filters import (
     CGLS,
     TSVD,
@@ -41,7 +43,23 @@ from spectral_ip.operators import (
 from spectral_ip.regularization.errors import ConvergenceError, ParameterChoiceError
 from spectral_ip.regularization.path import Path
 from spectral_ip.regularization.problem import Problem, iterate, path, prepare, solve
-from spectral_ip.regularization.rules import GCV, Auto, Discrepancy, Rule
+from spectral_ip.regularization.rules import (
+    GCV,
+    NCP,
+    UPRE,
+    APriori,
+    Auto,
+    Discrepancy,
+    Ivanov,
+    LCurve,
+    LeaveOneOut,
+    Lepskii,
+    MarginalLikelihood,
+    Oracle,
+    QuasiOptimality,
+    RobustGCV,
+    Rule,
+)
 from spectral_ip.regularization.solution import Solution
 from spectral_ip.regularization.spectrum import Spectrum
 from spectral_ip.spaces import L2, RKHS, CoordinateSpace, Euclidean, KernelExpansion, Sobolev, Space
@@ -50,8 +68,11 @@ __all__ = [
     "CGLS",
     "GCV",
     "L2",
+    "NCP",
     "RKHS",
     "TSVD",
+    "UPRE",
+    "APriori",
     "Auto",
     "ConvergenceError",
     "Convolution",
@@ -67,16 +88,24 @@ __all__ = [
     "IntegralOperator",
     "IteratedTikhonov",
     "IterativeFilter",
+    "Ivanov",
     "KernelExpansion",
+    "LCurve",
     "Landweber",
     "Laplacian",
+    "LeaveOneOut",
+    "Lepskii",
+    "MarginalLikelihood",
     "MatrixOperator",
     "Multiplication",
     "NuMethod",
     "Operator",
+    "Oracle",
     "ParameterChoiceError",
     "Path",
     "Problem",
+    "QuasiOptimality",
+    "RobustGCV",
     "Rule",
     "SamplingOperator",
     "Showalter",
@@ -85,9 +114,11 @@ __all__ = [
     "Solution",
     "Space",
     "Spectrum",
+    "Study",
     "Tikhonov",
     "asoperator",
     "check_adjoint",
+    "compare",
     "hstack",
     "iterate",
     "kernels",

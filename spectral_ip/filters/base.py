@@ -62,6 +62,11 @@ class Filter(ABC):
         return 1 - s * self.g(s, m)
 
     @property
+    def qualification(self) -> Any:
+        """The largest μ with sup s^μ·|r(s)| = O(λ^μ), past which smoothness no longer helps, or None if unstated."""
+        return None
+
+    @property
     def parameter(self) -> Any:
         """The regularization parameter, or None if a rule is to choose it."""
         return getattr(self, self.parameter_name)

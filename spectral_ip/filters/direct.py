@@ -1,5 +1,6 @@
 """Filters with a real parameter λ, in the units of s = σ²."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -20,6 +21,10 @@ class Tikhonov(Filter):
     def r(self, s: Any, m: Namespace = ARRAYS) -> Any:
         return self.lam / (s + self.lam)
 
+    @property
+    def qualification(self) -> Any:
+        return 1
+
 
 @dataclass(frozen=True)
 class IteratedTikhonov(Filter):
@@ -38,6 +43,10 @@ class IteratedTikhonov(Filter):
     def r(self, s: Any, m: Namespace = ARRAYS) -> Any:
         return (self.lam / (s + self.lam)) ** self.order
 
+    @property
+    def qualification(self) -> Any:
+        return self.order
+
 
 @dataclass(frozen=True)
 class Showalter(Filter):
@@ -50,6 +59,10 @@ class Showalter(Filter):
 
     def r(self, s: Any, m: Namespace = ARRAYS) -> Any:
         return m.exp(-s / self.lam)
+
+    @property
+    def qualification(self) -> Any:
+        return math.inf
 
 
 @dataclass(frozen=True)
@@ -86,6 +99,10 @@ class TSVD(Filter):
 
     def r(self, s: Any, m: Namespace = ARRAYS) -> Any:
         return m.where(s >= self._edge, 0, 1)
+
+    @property
+    def qualification(self) -> Any:
+        return math.inf
 
     @property
     def parameter(self) -> Any:

@@ -1,5 +1,6 @@
 """Filters whose parameter is a number of iterations."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -24,6 +25,10 @@ class Landweber(IterativeFilter):
     def momentum(self, k: int) -> tuple[float, float]:
         return 0.0, 1.0
 
+    @property
+    def qualification(self) -> Any:
+        return math.inf
+
 
 @dataclass(frozen=True)
 class NuMethod(IterativeFilter):
@@ -43,6 +48,10 @@ class NuMethod(IterativeFilter):
 
     def momentum(self, k: int) -> tuple[float, float]:
         return jacobi_recurrence(k, self._alpha)
+
+    @property
+    def qualification(self) -> Any:
+        return self.nu
 
     @property
     def _alpha(self) -> Any:
@@ -65,3 +74,7 @@ class CGLS(Filter):
 
     def g(self, s: Any, m: Namespace = ARRAYS) -> Any:
         raise TypeError("CGLS depends on the data, so it is not a function of s alone")
+
+    @property
+    def qualification(self) -> Any:
+        return math.inf

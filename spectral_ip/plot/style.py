@@ -11,7 +11,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 """Okabe and Ito's palette, which colour-blind readers can tell apart, less its faint yellow."""
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">")
 DASHES = ("-", "--", "-.", ":")
-TRUTH = {"color": "0.25", "linestyle": "--", "linewidth": 1.2}
+TRUTH: dict[str, Any] = {"color": "0.25", "linestyle": "--", "linewidth": 1.2}
 """The line of a true solution or a theoretical value."""
 IMAGE_COLOURS = "cividis"
 PANEL = (5.2, 3.7)

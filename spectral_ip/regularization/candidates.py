@@ -1,6 +1,9 @@
 """Solutions as a rule sees them: integrals against the spectrum, with no vector ever formed."""
 
+from collections.abc import Callable
 from functools import cached_property
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -51,13 +54,13 @@ class Candidates:
     @cached_property
     def misfit(self) -> Array:
         """‖Ax − y‖²/scale², which stays in range whatever the units."""
-        misfit: Array = self.integrate(self.r**2) + self.spectrum.outside
+        misfit: Array = self.moment(lambda q: q.r**2) + self.spectrum.outside
         return misfit
 
     @cached_property
     def size(self) -> Array:
         """‖x‖²·σ₁²/scale², likewise."""
-        return self.integrate(self.f**2 / self.spectrum.s)
+        return self.moment(lambda q: q.f**2 / self.spectrum.s)
 
     @property
     def residual_norm(self) -> Array:
@@ -71,22 +74,75 @@ class Candidates:
         norms: Array = np.sqrt(self.size) * (self.spectrum.scale / self.spectrum.norm)
         return norms
 
+    @property
+    def unknown_norm(self) -> Array:
+        """‖x‖. With a penalty or a prior it takes the vectors themselves."""
+        form = self.family.expansion.form
+        if form.penalty is None and form.prior is None:
+            return self.solution_norm
+        if (form.penalty is not None and form.penalty.null.shape[1]) or (
+            form.prior is not None and form.prior.shape[1] > 1
+        ):
+            raise ValueError(
+                "a rule that reads ‖x‖ needs a penalty without a null space, and one prior for all the data"
+            )
+        x = form.lift(self.family.expansion.system.right)[0].matmat(self.gains.reshape(len(self.gains), -1))
+        return form.weighted.domain.norms(x if form.prior is None else x + form.prior).reshape(len(self.p), -1)
+
+    @property
+    def gains(self) -> Array:
+        """The solutions' coefficients along the right singular vectors, of shape (rank, P, k)."""
+        expansion = self.family.expansion
+        sigma = expansion.system.sigma
+        gains: Array = np.moveaxis(self.f[..., : len(sigma)], 2, 0) * (expansion.coefficients / sigma[:, None])[:, None]
+        return gains
+
     @cached_property
     def dof(self) -> Array:
         """The degrees of freedom: the sum of the filter factors, and one for each unpenalised term."""
-        r = self.family.trace_residuals(self.p)
-        dof: Array = (self.f if r is None else 1 - r) @ self.spectrum.trace + self.spectrum.free
-        return dof
+        return self.trace(lambda q: q.f) + self.spectrum.free
 
     @cached_property
     def residual_dof(self) -> Array:
         """m − dof, without cancellation."""
-        r = self.family.trace_residuals(self.p)
-        dof: Array = (self.r if r is None else r) @ self.spectrum.trace + self.spectrum.missing
-        return dof
+        return self.trace(lambda q: q.r) + self.spectrum.missing
 
-    def integrate(self, values: Array) -> Array:
-        """Return Σᵢ valuesᵢ·dataᵢ, for values shaped like `f`."""
-        data = self.spectrum.data
-        total: Array = values[:, 0] @ data if values.shape[1] == 1 else np.einsum("pkn,nk->pk", values, data)
+    def moment(self, formula: Callable[[Any], Any], measure: Array | None = None) -> Array:
+        """Return Σᵢ formula(q)ᵢ·measureᵢ, for a formula in the factors `q.f` and `q.r`; by default against the data."""
+        measure = self.spectrum.data if measure is None else measure
+        if isinstance(self.family, TruncationFamily):
+            ends = (np.reshape(formula(SimpleNamespace(f=f, r=1 - f)), (-1, 1)) for f in np.array([1.0, 0.0]))
+            kept, dropped = (weight * measure if weight.any() else None for weight in ends)
+            return self.family.split_sums(kept, dropped, self.p)
+        return self.integrate(formula(self), measure)
+
+    def trace(self, formula: Callable[[Any], Any]) -> Array:
+        """Return the same sum against the multiplicities."""
+        r = self.family.trace_residuals(self.p)
+        if r is None:
+            return self.moment(formula, self.spectrum.trace[:, None])
+        return self.integrate(formula(_Envelope(r)), self.spectrum.trace[:, None])
+
+    def integrate(self, values: Array, measure: Array | None = None) -> Array:
+        """Return Σᵢ valuesᵢ·measureᵢ, for values shaped like `f`; by default against the data."""
+        measure = self.spectrum.data if measure is None else measure
+        if values.shape[1] == 1:
+            total: Array = values[:, 0] @ measure
+        else:
+            total = np.vecdot(values, np.ascontiguousarray(measure.T))
         return total
+
+
+class _Envelope:
+    def __init__(self, r: Array) -> None:
+        self.r = r
+
+    @property
+    def f(self) -> Array:
+        return 1 - self.r
+
+
+def candidates(family: Family, p: Array) -> Candidates:
+    """Return the family's solutions at these positions."""
+    found: Candidates = (family.candidate_type or Candidates)(family, p)
+    return found

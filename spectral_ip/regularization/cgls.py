@@ -20,6 +20,8 @@ class KrylovFamily(Family):
     its envelope: r up to its first zero, and 0 beyond.
     """
 
+    depends_on_data = True
+
     def __init__(self, filter: Filter, spectrum: Spectrum) -> None:
         super().__init__(filter, spectrum)
         self._sigma, self._data = np.sqrt(spectrum.s), np.sqrt(spectrum.data.T)
@@ -28,7 +30,7 @@ class KrylovFamily(Family):
         self._basis = np.empty((k, 0, n))
         self._direction, self._envelope_direction = np.zeros((2, k, n))
         self._last_size = np.full((k, 1), np.inf)
-        self._active = np.ones((k, 1), bool)
+        self._active, self._steps = np.ones((k, 1), bool), np.zeros(k)
 
     def factors(self, p: Array) -> Array:
         at = self._index(p)
@@ -55,6 +57,9 @@ class KrylovFamily(Family):
             depth *= 2
         self._run(last)
         yield np.arange(float(len(self._fitted))), np.inf
+
+    def last(self) -> Array:
+        return np.where(self._active[:, 0], np.inf, self._steps)
 
     def textbook(self, p: Array) -> Array:
         return p >= 1
@@ -92,6 +97,7 @@ class KrylovFamily(Family):
         )
         if not self._active.any():
             return False
+        self._steps += self._active[:, 0]
         size, gradient = np.where(self._active, size, np.inf), gradient * self._active
         self._basis[:, step] = gradient / np.sqrt(size)
         momentum = np.where(self._active, size, 0) / self._last_size

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _BEYOND = 10.0 ** np.arange(1, 13)
 _EVERY_COUNT_UP_TO = 32
+_EVERY_RANK_UP_TO = 4096
 
 
 class Family(ABC):
@@ -31,6 +32,8 @@ class Family(ABC):
     parameter_name: ClassVar[str] = "iterations"
     candidate_type: ClassVar[Any] = None
     """The class that works out the solutions' figures, if they do not follow from filter factors."""
+    depends_on_data: ClassVar[bool] = False
+    """Whether the right-hand sides have different filter factors at the same position."""
     resolution: ClassVar[float] = 0.0
     """The width in log p below which a minimum is not worth refining."""
     expansion: "Expansion"
@@ -68,6 +71,14 @@ class Family(ABC):
         probe = replace(self.spectrum, s=np.array([s]))
         return type(self)(self.filter, probe).factors(p)[..., 0] / s
 
+    def last(self) -> Any:
+        """Return the position past which there are no more solutions, for all right-hand sides or for each."""
+        return np.inf
+
+    def position_of(self, scale: float) -> float:
+        """Return the position that regularises like Tikhonov with λ = σ₁²/scale."""
+        return scale
+
     def position(self) -> float:
         """Return the position of the filter's own parameter."""
         return float(self.filter.parameter)
@@ -86,7 +97,9 @@ class Family(ABC):
 
     def _scales(self, density: int) -> Array:
         """Return values of 1/s across the spectrum, and more sparsely beyond both its ends."""
-        across = np.geomspace(1, self._finest, int(np.ceil(density * np.log10(self._finest) - 1e-6)) + 1)
+        # All but the last are fixed, so that a route which sees less of the spectrum has the same grid where it does.
+        across = np.append(10 ** (np.arange(density * np.log10(self._finest) - 0.3) / density), self._finest)
+        across = np.append(1.0, across) if across[0] > 1 + 1e-6 else across
         below = 10.0 ** np.arange(1, 12.5 + np.log10(1 / self.spectrum.s.min(initial=1) / self._finest))
         return np.concatenate([1 / _BEYOND[::-1], across, across[-1] * below])
 
@@ -146,16 +159,21 @@ class CountFamily(Family):
         self._s = self._step * spectrum.s.clip(max=1)
 
     def factors(self, p: Array) -> Array:
-        return _checked(
-            lambda f: self._s * f.g(self._s, ARRAYS), self.filter.at(p[..., None]), (*p.shape, len(self._s))
-        )
+        return self._evaluate(lambda f: self._s * f.g(self._s, ARRAYS), p)
 
     def residuals(self, p: Array) -> Array:
-        return _checked(lambda f: f.r(self._s, ARRAYS), self.filter.at(p[..., None]), (*p.shape, len(self._s)))
+        return self._evaluate(lambda f: f.r(self._s, ARRAYS), p)
+
+    def _evaluate(self, formula: Any, p: Array) -> Array:
+        counts, index = np.unique(p, return_inverse=True)
+        rows: Array = _checked(formula, self.filter.at(counts[:, None]), (len(counts), len(self._s)))
+        return rows[:, None] if np.array_equal(counts[:, None], p) else rows[index.reshape(p.shape)]
+
+    def position_of(self, scale: float) -> float:
+        return float(np.round(self._count(scale)))
 
     def grid(self, density: int) -> Array:
-        counts: Array = np.ceil(self._count(self._scales(density)))
-        counts = np.union1d(np.arange(_EVERY_COUNT_UP_TO + 1.0), counts)
+        counts: Array = np.union1d(np.arange(_EVERY_COUNT_UP_TO + 1.0), np.ceil(self._count(self._scales(density))))
         return counts
 
     def textbook(self, p: Array) -> Array:
@@ -185,7 +203,35 @@ class TruncationFamily(Family):
         return 1 - self.factors(p)
 
     def grid(self, density: int) -> Array:
-        return np.arange(len(self.spectrum.levels[0]) + 1.0)
+        count = len(self.spectrum.levels[0])
+        if count <= _EVERY_RANK_UP_TO:
+            return np.arange(count + 1.0)
+        return np.append(0, np.unique(np.geomspace(1, count, 64 * density).round()))
+
+    def level_sums(self, measure: Array) -> Array:
+        """Return the sums of an (n, k) measure over each distinct singular value, largest first."""
+        order, starts = self._groups
+        return measure[order] if len(starts) == len(order) else np.add.reduceat(measure[order], starts)
+
+    def split_sums(self, kept: Array | None, dropped: Array | None, p: Array) -> Array:
+        """Return the sum of one measure over the atoms kept and of another over the rest, by running totals."""
+        total, at = np.zeros(p.shape), p.astype(int)
+        for measure, way in ((kept, 1), (dropped, -1)):
+            if measure is not None:
+                sums = self.level_sums(measure)
+                running = np.zeros((len(sums) + 1, sums.shape[1]))
+                np.cumsum(sums[::way], axis=0, out=running[1:])
+                total = total + np.take_along_axis(running[::way], at, axis=0)
+        return total
+
+    def position_of(self, scale: float) -> float:
+        return float(np.sum(self.spectrum.levels[0] * scale >= 1))
+
+    @cached_property
+    def _groups(self) -> tuple[Array, Array]:
+        level = self.spectrum.levels[2]
+        order = np.argsort(level, kind="stable")
+        return order, np.flatnonzero(np.diff(level[order], prepend=-1))
 
     def textbook(self, p: Array) -> Array:
         return (p >= 1) & (p <= max(1, np.sum(self.spectrum.levels[0] * self._finest > 1 + 1e-9)))

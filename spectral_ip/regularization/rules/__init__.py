@@ -3,23 +3,62 @@
 from collections.abc import Callable
 
 from spectral_ip.regularization.rules.auto import Auto
-from spectral_ip.regularization.rules.base import Rule
-from spectral_ip.regularization.rules.discrepancy import Discrepancy
-from spectral_ip.regularization.rules.gcv import GCV
+from spectral_ip.regularization.rules.base import FunctionRule, Rule
+from spectral_ip.regularization.rules.discrepancy import Discrepancy, Ivanov
+from spectral_ip.regularization.rules.gcv import GCV, UPRE, RobustGCV
+from spectral_ip.regularization.rules.informed import APriori, Oracle
+from spectral_ip.regularization.rules.lcurve import LCurve
+from spectral_ip.regularization.rules.likelihood import MarginalLikelihood
+from spectral_ip.regularization.rules.loo import LeaveOneOut
+from spectral_ip.regularization.rules.ncp import NCP
+from spectral_ip.regularization.rules.quasiopt import Lepskii, QuasiOptimality
+from spectral_ip.regularization.search import Criterion
 
-__all__ = ["GCV", "RULES", "Auto", "Discrepancy", "Rule", "as_rule"]
+__all__ = [
+    "GCV",
+    "NCP",
+    "RULES",
+    "UPRE",
+    "APriori",
+    "Auto",
+    "Discrepancy",
+    "Ivanov",
+    "LCurve",
+    "LeaveOneOut",
+    "Lepskii",
+    "MarginalLikelihood",
+    "Oracle",
+    "QuasiOptimality",
+    "RobustGCV",
+    "Rule",
+    "as_rule",
+]
 
-RULES: dict[str, Callable[[], Rule]] = {"auto": Auto, "gcv": GCV, "discrepancy": Discrepancy}
+RULES: dict[str, Callable[[], Rule]] = {
+    "auto": Auto,
+    "gcv": GCV,
+    "rgcv": RobustGCV,
+    "lcurve": LCurve,
+    "quasiopt": QuasiOptimality,
+    "ncp": NCP,
+    "ml": MarginalLikelihood,
+    "loo": LeaveOneOut,
+    "discrepancy": Discrepancy,
+    "upre": UPRE,
+    "lepskii": Lepskii,
+}
 
 
-def as_rule(rule: Rule | type[Rule] | str | None) -> Rule:
-    """Return the rule that a name, a class or an instance stands for; None is the default rule."""
+def as_rule(rule: Rule | type[Rule] | Criterion | str | None) -> Rule:
+    """Return the rule that a name, a class, an instance or a criterion stands for; None is the default rule."""
     if rule is None or isinstance(rule, str):
         if rule is not None and rule not in RULES:
             raise ValueError(f"unknown rule {rule!r}; choose from {', '.join(RULES)}")
         return RULES[rule or "auto"]()
     if isinstance(rule, type) and issubclass(rule, Rule):
         return rule()
-    if not isinstance(rule, Rule):
-        raise TypeError(f"rule must be a name or a Rule such as Discrepancy(delta), not {rule!r}")
-    return rule
+    if isinstance(rule, Rule):
+        return rule
+    if isinstance(rule, type) or not callable(rule):
+        raise TypeError(f"rule must be a name, a function or a Rule such as Discrepancy(delta), not {rule!r}")
+    return FunctionRule(rule)

@@ -1,12 +1,16 @@
 """What every parameter-choice rule is."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import ClassVar
 
-from spectral_ip.linalg.arrays import Array
+import numpy as np
+
+from spectral_ip.linalg.arrays import Array, as_positive
 from spectral_ip.regularization.candidates import Candidates
 from spectral_ip.regularization.family import Family
-from spectral_ip.regularization.search import Choice, Objective, minimize
+from spectral_ip.regularization.search import Choice, Criterion, Objective, minimize
+from spectral_ip.regularization.spectrum import Spectrum
 
 
 class Rule(ABC):
@@ -17,6 +21,8 @@ class Rule(ABC):
 
     needs: ClassVar[frozenset[str]] = frozenset()
     """What it reads from `family.expansion` beyond the spectrum: "residual", "solution" or "leverages"."""
+    linear: ClassVar[bool] = False
+    """Whether it reads the data only through sums such as `c.misfit`. Batches are then searched faster."""
 
     @property
     def name(self) -> str:
@@ -29,4 +35,54 @@ class Rule(ABC):
 
     def choose(self, family: Family) -> Choice:
         """Return a position in the family for each right-hand side."""
-        return minimize(Objective(self.name, self.criterion, family))
+        return minimize(self.objective(family))
+
+    def objective(self, family: Family) -> Objective:
+        """Return the criterion as a function of the position."""
+        return Objective(self.name, self.criterion, family, self.linear)
+
+
+@dataclass(frozen=True)
+class FunctionRule(Rule):
+    """Minimise a plain function of the candidates."""
+
+    function: Criterion
+
+    @property
+    def name(self) -> str:
+        name = getattr(self.function, "__name__", type(self.function).__name__)
+        return "custom" if name == "<lambda>" else str(name)
+
+    def criterion(self, c: Candidates) -> Array:
+        values = np.asarray(self.function(c))
+        shape = len(c.p), c.spectrum.data.shape[1]
+        if values.dtype.kind not in "fiub" or values.shape not in (shape, (shape[0], 1)):
+            raise TypeError(
+                f"the rule {self.name} must return one real number for each candidate, shaped like c.residual_norm: "
+                f"{shape}, not {values.dtype} of shape {values.shape}"
+            )
+        return values
+
+
+@dataclass(frozen=True)
+class NoiseAwareRule(Rule):
+    """A rule that needs δ, the norm of the noise in the data space's norm. By default it comes from `noise=`."""
+
+    delta: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.delta is not None:
+            as_positive(self.delta, "delta", zero=True)
+
+    def noise_norm(self, spectrum: Spectrum) -> float:
+        """Return δ."""
+        if self.delta is not None:
+            return self.delta
+        if spectrum.noise is None:
+            raise ValueError(f"{self.name} needs the noise level: pass noise=σ, or its norm as {self.name}(delta=δ)")
+        return float(spectrum.noise * np.sqrt(spectrum.m + spectrum.free))
+
+    def variance(self, spectrum: Spectrum) -> Array:
+        """Return the noise's variance along a unit vector, over each right-hand side's scale²."""
+        variance: Array = (self.noise_norm(spectrum) / spectrum.scale) ** 2 / (spectrum.m + spectrum.free)
+        return variance

@@ -1,18 +1,19 @@
-"""Morozov's discrepancy principle."""
+"""Morozov's discrepancy principle, and its dual, Ivanov's bound on the norm."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from spectral_ip.linalg.arrays import Array, as_positive
 from spectral_ip.regularization.candidates import Candidates
 from spectral_ip.regularization.family import Family
-from spectral_ip.regularization.rules.base import Rule
-from spectral_ip.regularization.search import Choice, Objective, first_crossing
+from spectral_ip.regularization.rules.base import NoiseAwareRule, Rule
+from spectral_ip.regularization.search import Choice, first_crossing, last_within
 
 
 @dataclass(frozen=True)
-class Discrepancy(Rule):
+class Discrepancy(NoiseAwareRule):
     """Take the most regularised solution with ‖Ax − y‖ ≤ τδ.
 
     Parameters
@@ -21,26 +22,26 @@ class Discrepancy(Rule):
         The norm of the noise, in the data space's norm. By default it comes from `solve`'s `noise`.
     tau : float
         A safety factor.
+    operator_error : float
+        A bound h on the operator's own error, ‖A − A_true‖. The test is then ‖Ax − y‖ ≤ τ(δ + h‖x‖).
     """
 
-    delta: float | None = None
+    linear: ClassVar[bool] = True
     tau: float = 1.0
+    operator_error: float = 0.0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         as_positive(self.tau, "tau")
-        if self.delta is not None:
-            as_positive(self.delta, "delta", zero=True)
+        as_positive(self.operator_error, "operator_error", zero=True)
 
     def criterion(self, c: Candidates) -> Array:
+        if self.operator_error:
+            return c.residual_norm - self.tau * self.operator_error * c.unknown_norm
         return c.residual_norm
 
     def choose(self, family: Family) -> Choice:
-        spectrum, delta = family.spectrum, self.delta
-        if delta is None:
-            if spectrum.noise is None:
-                raise ValueError("the discrepancy principle needs the noise level: pass noise=σ, or Discrepancy(delta)")
-            delta = spectrum.noise * np.sqrt(spectrum.m + spectrum.free)
-        target = self.tau * delta
+        target = self.tau * self.noise_norm(family.spectrum)
 
         def no_root(column: int, residuals: Array) -> str:
             return (
@@ -48,4 +49,24 @@ class Discrepancy(Rule):
                 "The noise is larger than stated or the model misses part of the data; raise δ or use the default rule"
             )
 
-        return first_crossing(Objective(self.name, self.criterion, family), np.array(target), no_root)
+        return first_crossing(self.objective(family), np.array(target), no_root)
+
+
+@dataclass(frozen=True)
+class Ivanov(Rule):
+    """Take the least regularised solution with ‖L(x − x₀)‖ ≤ radius.
+
+    With Tikhonov's filter this minimises ‖Ax − y‖ over that ball; if the least-squares solution lies inside, λ = 0.
+    """
+
+    linear: ClassVar[bool] = True
+    radius: float
+
+    def __post_init__(self) -> None:
+        as_positive(self.radius, "radius")
+
+    def criterion(self, c: Candidates) -> Array:
+        return c.solution_norm
+
+    def choose(self, family: Family) -> Choice:
+        return last_within(self.objective(family), self.radius)

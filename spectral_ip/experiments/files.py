@@ -1,0 +1,21 @@
+"""Output files that are whole or absent."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a scratch path of the same name, which takes the place of `path` only if the block succeeds."""
+    target = Path(path).expanduser().resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {path}: the folder {target.parent} does not exist")
+    if target.exists() and not target.is_file():
+        raise FileExistsError(f"cannot write {path}: it is not a regular file")
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as folder:
+        scratch = Path(folder) / target.name
+        yield scratch
+        scratch.replace(target)

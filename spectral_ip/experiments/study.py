@@ -1,0 +1,220 @@
+"""What `compare` returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from spectral_ip.experiments.noise import NoiseLike
+from spectral_ip.experiments.problem import TestProblem
+from spectral_ip.experiments.rates import fit_exponent
+from spectral_ip.experiments.table import Column, Destination, Table
+from spectral_ip.linalg.arrays import Array
+
+_FACTORS = {
+    "problem": Column("problem", "problem"),
+    "filter": Column("filter", "filter"),
+    "rule": Column("rule", "rule"),
+    "noise_level": Column("noise_level", "noise", ".3g"),
+}
+_BAD_RATIO = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Case:
+    """One problem, filter, rule and noise level. Each array has an entry for each draw, NaN where it had no answer.
+
+    Attributes
+    ----------
+    errors, oracle_errors
+        The relative error, and the least that this filter has at any parameter.
+    parameters
+        The λ, rank or number of iterations chosen.
+    reasons
+        Why a draw had no answer, by its index.
+    theory
+        The exponent of δ in the worst-case error, or NaN if it is not known.
+    """
+
+    problem: str
+    filter: str
+    rule: str
+    noise_level: float
+    errors: Array
+    oracle_errors: Array
+    parameters: Array
+    reasons: dict[int, str]
+    theory: float
+
+    @property
+    def ratios(self) -> Array:
+        """The errors over the oracle's."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(self.errors == self.oracle_errors, 1.0, self.errors / self.oracle_errors)
+
+    def __repr__(self) -> str:
+        names = ", ".join(repr(getattr(self, factor)) for factor in _FACTORS)
+        return f"Case({names}, {len(self.errors)} draws, {len(self.reasons)} without an answer)"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    """Every draw of a comparison. It prints as its `table()`.
+
+    A draw without an answer is counted, and ranks as infinitely bad in every quantile.
+    """
+
+    cases: tuple[Case, ...]
+    problems: dict[str, TestProblem]
+    error: str
+    noise: NoiseLike
+    seed: int
+
+    def select(self, **wanted: Any) -> "Study":
+        """Return the part with this `problem`, `filter`, `rule` or `noise_level`; each may also be a list."""
+        cases = self.cases
+        for factor, choice in wanted.items():
+            values = [choice] if np.ndim(choice) == 0 else list(choice)
+            if unknown := [value for value in values if value not in self.values(factor)]:
+                raise ValueError(f"no {factor} {unknown[0]!r} in this study; choose from {self.values(factor)}")
+            cases = tuple(case for case in cases if getattr(case, factor) in values)
+        if not cases:
+            raise ValueError(f"no case has {wanted}")
+        return replace(self, cases=cases)
+
+    def case(self, **wanted: Any) -> Case:
+        """Return the one case that `select` leaves."""
+        part = self.select(**wanted)
+        if len(part.cases) > 1:
+            raise ValueError(f"{len(part.cases)} cases match; also give {' and '.join(part.varying())}")
+        return part.cases[0]
+
+    def values(self, factor: str) -> list[Any]:
+        """Return the problems, filters, rules or noise levels, in order."""
+        return [key[0] for key in self.groups([factor])]
+
+    def varying(self) -> list[str]:
+        """Return the factors that take more than one value."""
+        return [factor for factor in _FACTORS if len(self.values(factor)) > 1]
+
+    def groups(self, by: Sequence[str]) -> dict[tuple[Any, ...], list[Case]]:
+        """Return the cases, grouped by these factors."""
+        if unknown := [factor for factor in by if factor not in _FACTORS]:
+            raise ValueError(f"unknown factor {unknown[0]!r}; choose from {', '.join(_FACTORS)}")
+        groups: dict[tuple[Any, ...], list[Case]] = {}
+        for case in self.cases:
+            groups.setdefault(tuple(getattr(case, factor) for factor in by), []).append(case)
+        return groups
+
+    def table(self, by: str | Sequence[str] = tuple(_FACTORS), quantiles: Sequence[float] = (0.5, 0.9)) -> Table:
+        """Return quantiles of the error and of its ratio to the oracle's, pooling the factors that are not in `by`."""
+        by, levels = [by] if isinstance(by, str) else list(by), np.atleast_1d(quantiles).tolist()
+        if not all(0 <= q <= 1 for q in levels):
+            raise ValueError(f"quantiles must lie between 0 and 1, not {quantiles}")
+        rows = []
+        for key, cases in self.groups(by).items():
+            errors, ratios = pooled(cases, "errors"), pooled(cases, "ratios")
+            figures = [*quantile(errors, levels), *quantile(ratios, [*levels, 1]), np.mean(~(ratios <= _BAD_RATIO))]
+            rows.append((*key, *map(float, figures), sum(len(case.reasons) for case in cases), len(errors)))
+        names = [("median", "") if q == 0.5 else (f"q{100 * q:g}", f"{100 * q:g}%") for q in levels]
+        columns = [
+            *(_FACTORS[factor] for factor in by),
+            *(Column(f"error_{key}", f"error {heading}", "#.3g") for key, heading in names),
+            *(Column(f"ratio_{key}", f"ratio {heading}", ".2f") for key, heading in [*names, ("worst", "worst")]),
+            Column("share_above_10", "over 10×", ".0%" if max(row[-1] for row in rows) <= 100 else ".1%"),
+            Column("failures", "no answer", "d"),
+            Column("draws", "draws", "d"),
+        ]
+        caption = f"{self.describe()}\nMedian relative {self.error} error, and its ratio to the best parameter's."
+        return Table(tuple(columns), tuple(rows), caption, self._notes())
+
+    def pivot(self, rows: str = "problem", columns: str = "rule", value: str = "ratio_median") -> Table:
+        """Return one column of `table`, laid out by two factors and pooled over the others."""
+        long = self.table([rows, columns])
+        entries = dict(zip(zip(long[rows], long[columns], strict=True), long[value], strict=True))
+        shown = next(column for column in long.columns if column.key == value)
+        across = self.values(columns)
+        heads = (Column(str(name), _FACTORS[columns].show(name), shown.format) for name in across)
+        body = ((row, *(entries.get((row, name), np.nan) for name in across)) for row in self.values(rows))
+        return Table((_FACTORS[rows], *heads), tuple(body), f"{self.describe()}\n{value}")
+
+    def rates(self, confidence: float = 0.95) -> Table:
+        """Fit median error ∝ δ^exponent over the noise levels, with a confidence interval and the worst-case theory."""
+        if not 0 < confidence < 1:
+            raise ValueError(f"confidence must lie between 0 and 1, not {confidence}")
+        if sum(level > 0 for level in self.values("noise_level")) < 3:
+            raise ValueError("a rate with a confidence interval needs at least three positive noise_levels")
+        factors, rows = ["problem", "filter", "rule"], []
+        for key, cases in self.groups(factors).items():
+            levels, medians = np.array([(c.noise_level, quantile(pooled([c], "errors"), [0.5])[0]) for c in cases]).T
+            rows.append((*key, *fit_exponent(levels, medians, confidence), cases[0].theory))
+        figures = (Column(key, key, ".3f") for key in ("exponent", "low", "high", "theory"))
+        caption = f"{self.describe()}\nMedian {self.error} error ∝ δ^exponent, with a {100 * confidence:g}% interval."
+        return Table((*(_FACTORS[factor] for factor in factors), *figures), tuple(rows), caption, self._notes())
+
+    def draws(self) -> Table:
+        """Return one row for each solve."""
+        figures = ("errors", "oracle_errors", "ratios", "parameters")
+        rows = [
+            (*(getattr(case, factor) for factor in _FACTORS), j, *values, case.reasons.get(j, ""))
+            for case in self.cases
+            for j, values in enumerate(np.column_stack([getattr(case, name) for name in figures]).tolist())
+        ]
+        columns = [Column("draw", "draw", "d"), *(Column(name[:-1], name[:-1], ".4g") for name in figures)]
+        return Table((*_FACTORS.values(), *columns, Column("failure", "failure")), tuple(rows), self.describe())
+
+    def describe(self) -> str:
+        """Return one line with what all the cases share."""
+        same = [factor for factor in _FACTORS if factor not in self.varying()]
+        shared = [f"{_FACTORS[f].heading} {_FACTORS[f].show(getattr(self.cases[0], f))}" for f in same]
+        model = self.noise if isinstance(self.noise, str) else getattr(self.noise, "__name__", self.noise)
+        return ", ".join([*shared, f"{len(self.cases[0].errors)} draws of {model} noise", f"seed {self.seed}"])
+
+    def to_pandas(self) -> Any:
+        """Return `table()` as a DataFrame; `draws().to_pandas()` has every solve."""
+        return self.table().to_pandas()
+
+    def to_csv(self, path: Destination = None) -> str:
+        """Return `table()` as CSV, and write it to `path` if one is given."""
+        return self.table().to_csv(path)
+
+    def to_latex(self, path: Destination = None) -> str:
+        """Return `table()` as a LaTeX `tabular`, and write it to `path` if one is given."""
+        return self.table().to_latex(path)
+
+    def plot(self, ax: Any = None) -> Any:
+        """See `plot.comparison`."""
+        from spectral_ip.plot.studies import comparison
+
+        return comparison(self, ax=ax)
+
+    def _brief(self) -> Table:
+        """The table without the columns that its caption makes needless."""
+        needless = set(_FACTORS) - {"filter", "rule", *self.varying()} | {"draws"}
+        return self.table().only(lambda column: column.key not in needless)
+
+    def _notes(self) -> tuple[str, ...]:
+        first = {(case.filter, case.rule): reason for case in self.cases for reason in list(case.reasons.values())[:1]}
+        filters: dict[tuple[str, str], list[str]] = {}
+        for (filter, rule), reason in first.items():
+            filters.setdefault((rule, reason), []).append(filter)
+        return tuple(f"{rule} with {', '.join(names)}: {reason}" for (rule, reason), names in filters.items())
+
+    def _repr_html_(self) -> str:
+        return self._brief()._repr_html_()
+
+    def __repr__(self) -> str:
+        return repr(self._brief())
+
+
+def pooled(cases: Sequence[Case], figure: str) -> Array:
+    """Return the "errors" or "ratios" of all these cases' draws, with ∞ for those without an answer."""
+    return np.concatenate([np.where(np.isnan(case.errors), np.inf, getattr(case, figure)) for case in cases])
+
+
+def quantile(values: Array, levels: Sequence[float]) -> Array:
+    """Return the quantiles of values among which may be ∞."""
+    with np.errstate(invalid="ignore"):
+        low, between, high = (np.quantile(values, levels, method=way) for way in ("lower", "linear", "higher"))
+    return np.where((low == high) | np.isinf(high), high, between)

@@ -1,0 +1,86 @@
+"""One piece of a comparison: some draws of one problem, solved with one filter under every rule."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spectral_ip.filters import Filter
+from spectral_ip.linalg.arrays import Array
+from spectral_ip.regularization.errors import ConvergenceError, ParameterChoiceError
+from spectral_ip.regularization.problem import Problem
+from spectral_ip.regularization.rules import Oracle, Rule
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """Each draw's relative error and parameter under one rule, and the reasons of those that had no answer."""
+
+    errors: Array
+    parameters: Array
+    reasons: dict[int, str]
+
+    @classmethod
+    def joined(cls, parts: Sequence["Outcome"]) -> "Outcome":
+        starts = np.cumsum([0, *(len(part.errors) for part in parts)]).tolist()
+        reasons = {
+            start + j: why for start, part in zip(starts, parts, strict=False) for j, why in part.reasons.items()
+        }
+        return cls(np.concatenate([p.errors for p in parts]), np.concatenate([p.parameters for p in parts]), reasons)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Calling it returns the oracle's outcome, and then each rule's. A rule of None applies the filter as it is."""
+
+    problem: Problem
+    data: Array
+    filter: Filter
+    rules: tuple[Rule | None, ...]
+    oracle: Oracle
+
+    def __call__(self) -> list[Outcome]:
+        best = self._outcome(self.data, self.filter.at(None), self.oracle)
+        return [
+            best,
+            *(best if rule is self.oracle else self._outcome(self.data, self.filter, rule) for rule in self.rules),
+        ]
+
+    def _outcome(self, data: Array, filter: Filter, rule: Rule | None) -> Outcome:
+        form, count = self.problem.form, data.shape[1]
+        try:
+            fits = list(self.problem.router.fits(form.reduce(data), filter, rule))
+        except (ParameterChoiceError, ConvergenceError, MemoryError) as error:
+            if count > 1:
+                return Outcome.joined([self._outcome(data[:, [j]], filter, rule) for j in range(count)])
+            return Outcome(np.full(1, np.nan), np.full(1, np.nan), {0: str(error)})
+        parts, start = [], 0
+        for fit in fits:
+            stop, failed = start + len(fit.choice.p), list(fit.choice.failures)
+            errors = self._errors(form.restore(fit.z, data[:, start:stop])[0])
+            parameters = fit.chosen.parameter[0].astype(float)
+            errors[failed] = parameters[failed] = np.nan
+            parts.append(Outcome(errors, parameters, fit.choice.failures))
+            start = stop
+        return Outcome.joined(parts)
+
+    def _errors(self, x: Any) -> Array:
+        A = self.problem.operator
+        truth = A.domain.block(self.oracle.truth, "solution")[0]
+        gap = x - truth * np.ones(x.shape[1])
+        if self.oracle.error == "residual":
+            errors: Array = A.codomain.norms(A.matmat(gap)) / A.codomain.norms(A.matmat(truth))
+        else:
+            errors = A.domain.norms(gap) / A.domain.norms(truth)
+        return errors
+
+
+def knowing_noise(problem: Problem, delta: float) -> Problem:
+    """Return the problem with ‖noise‖ = δ told to its rules. Unlike `noise=`, this keeps the factorisation."""
+    told = copy.copy(problem)
+    told.router = copy.copy(problem.router)
+    told.form = told.router.form = copy.copy(problem.form)
+    told.form.noise = delta / np.sqrt(getattr(problem.form.operator.codomain, "dim", 1))
+    return told

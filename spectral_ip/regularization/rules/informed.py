@@ -1,0 +1,146 @@
+"""Rules that are told about the solution: its smoothness, or all of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from spectral_ip.linalg.arrays import Array, as_positive, squared
+from spectral_ip.regularization.candidates import Candidates
+from spectral_ip.regularization.errors import ParameterChoiceError
+from spectral_ip.regularization.family import Family
+from spectral_ip.regularization.rules.base import NoiseAwareRule, Rule
+from spectral_ip.regularization.search import Choice, Objective, minimize
+
+ERRORS = ("reconstruction", "residual")
+
+
+@dataclass(frozen=True, kw_only=True)
+class APriori(NoiseAwareRule):
+    """Take λ from δ alone, without looking at the data: by default λ = (δ/radius)^(2/(2μ+1)).
+
+    That is optimal in order for x = (A*A)^μ w with ‖w‖ ≤ radius. λ is in the units of σ² for every filter: TSVD keeps
+    σ² ≥ λ, and an iteration runs until g(0) is about 1/λ.
+
+    Parameters
+    ----------
+    delta : float, optional
+        The norm of the noise. By default it comes from `solve`'s `noise`.
+    smoothness, radius : float
+        μ, and the bound on ‖w‖.
+    lam : callable, optional
+        Any other λ(δ), in place of these two.
+    """
+
+    smoothness: float | None = None
+    radius: float = 1.0
+    lam: Callable[[float], float] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        as_positive(self.radius, "radius")
+        if (self.smoothness is None) == (self.lam is None):
+            raise ValueError("APriori takes either smoothness=μ or a function lam=λ(δ)")
+        if self.smoothness is not None:
+            as_positive(self.smoothness, "smoothness", zero=True)
+        elif not callable(self.lam):
+            raise TypeError("lam must be a function of δ; give a fixed λ to the filter, as in Tikhonov(lam)")
+
+    def criterion(self, c: Candidates) -> Array:
+        distance: Array = np.abs(np.log(c.p / self._position(c.family)))
+        return distance
+
+    def choose(self, family: Family) -> Choice:
+        k = family.spectrum.data.shape[1]
+        return Choice(np.full(k, self._position(family)), [None] * k)
+
+    def _position(self, family: Family) -> float:
+        if family.depends_on_data:
+            raise ParameterChoiceError("CGLS has no a-priori rule, since its steps depend on the data; use discrepancy")
+        delta = self.noise_norm(family.spectrum)
+        if self.lam is None:
+            root = (delta / self.radius) ** (1 / (2 * (self.smoothness or 0) + 1))
+        else:
+            root = np.sqrt(as_positive(self.lam(delta), "λ(δ)", zero=True))
+        return family.position_of(1 / float(np.clip(root / family.spectrum.norm, 1e-70, 1e70)) ** 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Oracle(Rule):
+    """Minimise the true error: the best that any rule could do with this filter. The curve is the relative error.
+
+    Terms that are fitted without penalty are counted at their noise-free values.
+
+    Parameters
+    ----------
+    truth : element of the domain
+    error : {"reconstruction", "residual"}
+        ‖x − truth‖ or ‖A(x − truth)‖.
+    """
+
+    needs: ClassVar[frozenset[str]] = frozenset({"solution"})
+    truth: Any = field(repr=False)
+    error: str = "reconstruction"
+
+    def __post_init__(self) -> None:
+        if self.error not in ERRORS:
+            raise ValueError(f"unknown error {self.error!r}; choose from {', '.join(ERRORS)}")
+
+    def criterion(self, c: Candidates) -> Array:
+        return self.objective(c.family).criterion(c)
+
+    def choose(self, family: Family) -> Choice:
+        return minimize(self.objective(family), textbook=False)
+
+    def objective(self, family: Family) -> Objective:
+        expansion = family.expansion
+        form, system, A = expansion.form, expansion.system, expansion.form.weighted
+        truth, single = A.domain.block(self.truth, "truth")
+        if not single:
+            raise ValueError(f"truth must be one element of {A.domain}")
+        exact = A.matmat(truth)
+        if self.error == "residual":
+            target = _reduced(form, truth)
+            basis, found, size = system.left, expansion.coefficients, A.codomain.norms(exact)
+        elif form.penalty is None:
+            target = truth if form.prior is None else truth - form.prior
+            basis, found, size = system.right, expansion.coefficients / system.sigma[:, None], A.domain.norms(truth)
+        else:
+            return Objective(self.name, partial(_by_vectors, truth), family)
+        size = np.where(size > 0, size, 1)
+        wanted = basis.adjmat(target)
+        beyond = (basis.codomain.norms(target - basis.matmat(wanted)) / size) ** 2
+        noise, wanted = (found - wanted) / size, wanted / size
+        padding = ((0, len(family.spectrum.s) - len(wanted)), (0, 0))
+        measures = [np.pad(m, padding) for m in (squared(noise), (noise.conj() * wanted).real, squared(wanted))]
+        return Objective(self.name, partial(_by_coefficients, measures, beyond), family, linear=True)
+
+
+def _reduced(form: Any, truth: Any) -> Any:
+    """Return the noise-free data of the standard form."""
+    data = form.weighted.matmat(truth if form.prior is None else truth - form.prior)
+    return data if form.complement is None else form.complement.matmat(data)
+
+
+def _by_coefficients(measures: list[Array], beyond: Array, c: Candidates) -> Array:
+    """Return ‖f·noise − r·truth‖, whose three terms do not cancel as those of ‖f·data − truth‖ would."""
+    noise, both, truth = measures
+    square = c.moment(lambda q: q.f**2, noise) - 2 * c.moment(lambda q: q.f * q.r, both)
+    errors: Array = np.sqrt((square + c.moment(lambda q: q.r**2, truth) + beyond).clip(0))
+    return errors
+
+
+def _by_vectors(truth: Any, c: Candidates) -> Array:
+    expansion = c.family.expansion
+    form, k = expansion.form, expansion.coefficients.shape[1]
+    X, rank = form.weighted.domain, len(expansion.system.sigma)
+    gains = np.moveaxis(c.f[..., :rank], 2, 0) * (expansion.coefficients / expansion.system.sigma[:, None])[:, None]
+    to_x = form.lift(expansion.system.right)[0]
+    # x is affine in the coefficients, and this is its value where they vanish.
+    start = X.zeros(1) if form.prior is None else form.prior
+    if (free := form.free_part()) is not None:
+        start = start + free[0].matmat(form.weighted.matmat(truth - start))
+    errors: Array = X.norms(to_x.matmat(gains.reshape(rank, -1)) + (start - truth)) / (X.norms(truth)[0] or 1)
+    return errors.reshape(-1, k)

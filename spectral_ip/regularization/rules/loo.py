@@ -1,0 +1,92 @@
+"""Leave-one-out cross-validation."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from spectral_ip.linalg.arrays import EPS, Array, squared
+from spectral_ip.linalg.memory import require_memory
+from spectral_ip.regularization.candidates import Candidates
+from spectral_ip.regularization.family import Family
+from spectral_ip.regularization.rules.base import Rule
+from spectral_ip.regularization.search import Choice, Objective, minimize
+from spectral_ip.spaces import coordinates
+
+if TYPE_CHECKING:
+    from spectral_ip.regularization.expansion import Expansion
+
+
+@dataclass(frozen=True)
+class LeaveOneOut(Rule):
+    """Minimise Σ wᵢ·|rᵢ/(1 − Hᵢᵢ)|², with r the residual, H the influence matrix and w the data's weights.
+
+    For Tikhonov, with any penalty and unpenalised terms, rᵢ/(1 − Hᵢᵢ) is exactly the error in predicting datum i from
+    the others, with λ and their weights unchanged. For other filters it is an approximation. The curve is in units
+    of ‖y‖².
+    """
+
+    needs: ClassVar[frozenset[str]] = frozenset({"leverages"})
+
+    def criterion(self, c: Candidates) -> Array:
+        return Leverages(c.family.expansion)(c)
+
+    def choose(self, family: Family) -> Choice:
+        return minimize(Objective(self.name, Leverages(family.expansion), family))
+
+
+class Leverages:
+    """The leave-one-out criterion of one expansion.
+
+    Parameters
+    ----------
+    expansion : Expansion
+    copies : array, optional
+        How many equal observations each datum stands for; only one of them is left out.
+    """
+
+    def __init__(self, expansion: "Expansion", copies: Any = 1.0) -> None:
+        form, rank = expansion.form, len(expansion.system.sigma)
+        Y = coordinates(form.operator.codomain, "leave-one-out")
+        require_memory(4 * Y.dim * rank, f"leave-one-out on {Y.dim:,} data", "use rule='gcv', which approximates it")
+        u = expansion.system.left._matrix()
+        if form.complement is not None:
+            u = form.complement.matmat(u)
+        self._coefficients = (expansion.coefficients / expansion.spectrum.scale).T
+        outside = expansion.data / expansion.spectrum.scale - u @ self._coefficients.T
+        # A datum's direction is a unit vector of the data space; with correlated noise these are not orthogonal.
+        lengths = Y.norms(np.eye(Y.dim)) if Y.weights is None else np.sqrt(Y.weights.ravel())
+
+        def components(block: Array) -> Array:
+            return Y.lower(block) / lengths[:, None] if Y.weights is None else block * lengths[:, None]
+
+        self._u = components(u)
+        self._shares = squared(self._u)
+        fixed = 0 if form.complement is None else squared(components(form.complement.basis)).sum(axis=1)
+        reach = self._shares.sum(axis=1)
+        beyond = 1 - fixed - reach
+        # Where 1 − Hᵢᵢ vanishes with λ, rounding error must not stand in for it, nor for the residual.
+        real = (beyond > 64 * EPS * np.sqrt(rank + 1)) & (expansion.spectrum.missing > 0)
+        self._outside = np.where(real, components(outside).T, 0)
+        # A datum that the unpenalised terms always fit cannot be predicted without itself, so it is not counted.
+        self._floor = np.where(real, beyond, np.where(reach > EPS, 0, np.inf)) + (copies - 1)
+        self._copies = copies
+
+    def __call__(self, c: Candidates) -> Array:
+        r, envelope = c.r, c.family.trace_residuals(c.p)
+        k, count = self._outside.shape
+        step, values = max(2**22 // (k * count), 1), []
+        for start in range(0, len(r), step):
+            part = slice(start, start + step)
+            residuals = _applied(self._u, r[part] * self._coefficients) + self._outside
+            room = (_applied(self._shares, (r if envelope is None else envelope)[part]) + self._floor) / self._copies
+            # Once the residual is about to underflow, the ratio means nothing.
+            usable = room > 1e-100
+            errors = squared(residuals / np.where(usable, room, 1)).sum(axis=2)
+            values.append(np.where(usable.all(axis=2), errors, np.inf))
+        return np.vstack(values)
+
+
+def _applied(matrix: Array, stack: Array) -> Array:
+    rows: Array = stack.reshape(stack.shape[0] * stack.shape[1], stack.shape[2]) @ matrix.T
+    return rows.reshape(*stack.shape[:2], len(matrix))
