@@ -14,6 +14,7 @@ from spectral_ip.experiments.classical import (
     volterra,
     wing,
 )
+from spectral_ip.experiments.imaging import deblur, gaussian_psf, parallel_beam, phantom, tomography
 from spectral_ip.experiments.noise import NOISES, Noise, worst_case_noise
 from spectral_ip.experiments.problem import TestProblem
 from spectral_ip.experiments.sources import diagonal, source
@@ -25,16 +26,21 @@ __all__ = [
     "TestProblem",
     "abel",
     "baart",
+    "deblur",
     "deriv2",
     "diagonal",
     "foxgood",
+    "gaussian_psf",
     "gravity",
     "heat",
     "i_laplace",
     "named",
+    "parallel_beam",
+    "phantom",
     "phillips",
     "shaw",
     "source",
+    "tomography",
     "volterra",
     "wing",
     "worst_case_noise",

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from spectral_ip.experiments import classical, sources
+from spectral_ip.experiments import classical, imaging, sources
 from spectral_ip.experiments.problem import TestProblem
 
 PROBLEMS: dict[str, Callable[..., TestProblem]] = {
@@ -18,6 +18,8 @@ PROBLEMS: dict[str, Callable[..., TestProblem]] = {
     "volterra": classical.volterra,
     "abel": classical.abel,
     "diagonal": sources.diagonal,
+    "deblur": imaging.deblur,
+    "tomography": imaging.tomography,
 }
 """Each takes its size as the first argument, and has a default for it."""
 
