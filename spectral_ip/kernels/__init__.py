@@ -1,6 +1,21 @@
 """Positive definite kernels and their blocked evaluation."""
 
-from spectral_ip.kernels.base import Kernel
-from spectral_ip.kernels.standard import Gaussian, Min
+from spectral_ip.kernels.base import Constant, Kernel
+from spectral_ip.kernels.custom import Custom, Features, Precomputed
+from spectral_ip.kernels.radial import Gaussian, Laplace, Matern, Periodic
+from spectral_ip.kernels.standard import Linear, Min, Polynomial
 
-__all__ = ["Gaussian", "Kernel", "Min"]
+__all__ = [
+    "Constant",
+    "Custom",
+    "Features",
+    "Gaussian",
+    "Kernel",
+    "Laplace",
+    "Linear",
+    "Matern",
+    "Min",
+    "Periodic",
+    "Polynomial",
+    "Precomputed",
+]

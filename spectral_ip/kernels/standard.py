@@ -1,34 +1,74 @@
-"""The Gaussian and min kernels."""
+"""The linear, polynomial and min kernels."""
 
+import itertools
+import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from numpy.polynomial import chebyshev
 
-from spectral_ip.kernels.base import Kernel
-from spectral_ip.linalg.arrays import Array, as_positive
+from spectral_ip.kernels.base import BuiltIn
+from spectral_ip.linalg.arrays import Array, as_count, as_positive, magnitudes
+from spectral_ip.linalg.memory import require_memory
 
 
 @dataclass(frozen=True)
-class Gaussian(Kernel):
-    """K(x, x′) = exp(−‖x − x′‖²/σ²)."""
-
-    sigma: float = 1.0
-
-    def __post_init__(self) -> None:
-        as_positive(self.sigma, "sigma")
+class Linear(BuiltIn):
+    """K(x, x′) = x·x′."""
 
     def matrix(self, x: Array, z: Array) -> Array:
-        # Shifting before scaling keeps the digits of points far from the origin, such as time stamps.
-        values: Array = cdist((x - z[0]) / self.sigma, (z - z[0]) / self.sigma, "sqeuclidean")
-        return np.exp(np.negative(values, out=values), out=values)
+        return np.asarray(x @ z.T)
 
     def diagonal(self, x: Array) -> Array:
-        return np.ones(len(x))
+        return np.asarray(np.einsum("ij,ij->i", x, x))
+
+    def product(self, x: Array, z: Array, coefficients: Array) -> Array:
+        return np.asarray(x @ (z.T @ coefficients)) if len(z) else super().product(x, z, coefficients)
+
+    def span(self, x: Array) -> Array:
+        return x
 
 
 @dataclass(frozen=True)
-class Min(Kernel):
+class Polynomial(BuiltIn):
+    """K(x, x′) = (x·x′ + offset)^degree."""
+
+    degree: int = 2
+    offset: float = 1.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "degree", as_count(self.degree, "degree", least=1))
+        as_positive(self.offset, "offset", zero=True)
+
+    def matrix(self, x: Array, z: Array) -> Array:
+        return self._power(Linear().matrix(x, z))
+
+    def diagonal(self, x: Array) -> Array:
+        return self._power(Linear().diagonal(x))
+
+    def _power(self, products: Array) -> Array:
+        with np.errstate(over="ignore"):
+            values: Array = (products + self.offset) ** self.degree
+        if not np.isfinite(values).all():
+            raise ValueError(f"the kernel {self} overflows on these points; scale them")
+        return values
+
+    def span(self, x: Array) -> Array:
+        d = x.shape[1]
+        require_memory(3 * len(x) * math.comb(d + self.degree, d), f"a basis of {self}", "give a cutoff")
+        if self.offset:
+            # All polynomials up to the degree: any basis will do, and this one is well conditioned.
+            centred = x - (x.min(axis=0) + x.max(axis=0)) / 2
+            powers = chebyshev.chebvander(centred / magnitudes(centred), self.degree)
+        else:
+            powers = (x / magnitudes(x))[..., None] ** np.arange(self.degree + 1)
+        terms = itertools.combinations_with_replacement(range(d + bool(self.offset)), self.degree)
+        exponents = (np.bincount(term, minlength=d)[:d] for term in terms)
+        return np.column_stack([powers[:, np.arange(d), each].prod(axis=1) for each in exponents])
+
+
+@dataclass(frozen=True)
+class Min(BuiltIn):
     """K(x, x′) = min(x, x′) for x ≥ 0, the kernel of ‖f‖² = ∫f′² with f(0) = 0."""
 
     def matrix(self, x: Array, z: Array) -> Array:
@@ -39,3 +79,6 @@ class Min(Kernel):
         if x.shape[1] != 1 or (x < 0).any():
             raise ValueError("the min kernel is positive definite only for points x ≥ 0 on the line")
         return x[:, 0]
+
+    def dense_on(self, x: Array) -> bool:
+        return True

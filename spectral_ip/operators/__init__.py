@@ -10,6 +10,7 @@ from spectral_ip.operators.elementary import Identity, Multiplication
 from spectral_ip.operators.finite_rank import FiniteRankOperator
 from spectral_ip.operators.functional import FunctionOperator, asoperator
 from spectral_ip.operators.gradient import Gradient, Laplacian
+from spectral_ip.operators.inclusion import Inclusion
 from spectral_ip.operators.integral import IntegralOperator
 from spectral_ip.operators.kronecker import kron
 from spectral_ip.operators.matrix import MatrixOperator
@@ -24,6 +25,7 @@ __all__ = [
     "FunctionOperator",
     "Gradient",
     "Identity",
+    "Inclusion",
     "IntegralOperator",
     "Laplacian",
     "MatrixOperator",

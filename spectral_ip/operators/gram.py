@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-import scipy.linalg
 
 from spectral_ip.kernels import Kernel
+from spectral_ip.kernels.custom import SLACK, checked_diagonal, checked_gram
 from spectral_ip.linalg.arrays import EPS, Array
 from spectral_ip.linalg.cholesky import pivoted_cholesky
 from spectral_ip.linalg.memory import require_memory
@@ -46,12 +46,11 @@ def _from_rkhs(A: Operator, H: RKHS, Y: CoordinateSpace) -> SingularSystem:
     D, points = _after_evaluation(A, Y)
     if len(points) == 0:
         return SingularSystem.empty(H, Y, METHOD)
-    factor = _low_rank_factor(H.kernel, points)
+    factor, cutoff = _low_rank_factor(H.kernel, points), rounding_cutoff(len(points))
     if factor is None:
         u, sigma = _full_rank_vectors(D, H.kernel, points)
     else:
-        u, sigma, _ = dense_svd(D.matmat(factor))
-    cutoff = rounding_cutoff(len(points))
+        u, sigma = _low_rank_vectors(D.matmat(factor), cutoff)
     rank = int((sigma > cutoff * sigma.max(initial=0)).sum())
     if rank == 0:
         return SingularSystem.empty(H, Y, METHOD)
@@ -74,23 +73,43 @@ def _after_evaluation(A: Operator, Y: CoordinateSpace) -> tuple[Operator, Array]
 def _low_rank_factor(kernel: Kernel, points: Array) -> Array | None:
     if len(points) < _LOW_RANK_FROM:
         return None
-    most = min(len(points) // 4, _MOST_LOW_RANK)
+    most = min(len(points) // 3, _MOST_LOW_RANK)
     require_memory(3 * most * len(points), f"a low-rank factor for {len(points):,} points", "use n_centers")
-    return pivoted_cholesky(kernel.diagonal(points), lambda j: kernel.matrix(points, points[[j]])[:, 0], most)
+    diagonal = checked_diagonal(kernel, points)
+    factor = pivoted_cholesky(diagonal, lambda i, j: kernel.matrix(points[i], points[j]), most)
+    if factor is not None and not kernel.proven:
+        # The factor has read only the diagonal and a few rows. A random probe reads every entry, and a mismatch goes
+        # to the full route, which names its cause.
+        probe = np.random.default_rng(0).standard_normal(len(points))
+        gap = kernel.product(points, points, probe) - factor @ (probe @ factor)
+        if not np.abs(gap).max() <= SLACK * diagonal.max():
+            return None
+    return factor
+
+
+def _low_rank_vectors(factor: Array, cutoff: float) -> tuple[Array, Array]:
+    """Return the eigenvectors of FFᴴ and the roots of its eigenvalues, from the small matrix FᴴF.
+
+    F came from a Gram matrix, so it is known only to the ε‖F‖² that this route keeps.
+    """
+    scale = max(np.abs(factor).max(initial=0), 1e-300)
+    factor = factor / scale
+    values, vectors = np.linalg.eigh(factor.conj().T @ factor)
+    kept = np.flatnonzero(values > cutoff**2 * values.max(initial=0))[::-1]
+    sigma = np.sqrt(values[kept])
+    u = factor @ (vectors[:, kept] / sigma)
+    # The last vectors have lost some orthogonality. Cholesky QR restores it without moving the first ones.
+    return u @ np.linalg.inv(np.linalg.cholesky(u.conj().T @ u)).conj().T, sigma * scale
 
 
 def _full_rank_vectors(D: Operator, kernel: Kernel, points: Array) -> tuple[Array, Array]:
     count = len(points)
     require_memory(5 * count**2, f"the Gram matrix of {count:,} points", "use n_centers, or a wider kernel")
-    gram = kernel.matrix(points, points)
-    trace = np.abs(gram.diagonal()).sum()
     # DKD* has the square of the operator's scale, which may be out of range.
     scale = rough_norm(D) or 1.0
-    gram = D.matmat(gram) / scale
+    gram = D.matmat(checked_gram(kernel, points)) / scale
     gram = D.matmat(gram.conj().T) / scale
-    values, vectors = scipy.linalg.eigh(gram, driver="evd", overwrite_a=True)
-    if values[0] < -np.sqrt(EPS) * trace:
-        raise ValueError(f"the kernel is not positive definite: its Gram matrix has the eigenvalue {values[0]:.3g}")
+    values, vectors = np.linalg.eigh(gram)
     return vectors[:, ::-1], np.sqrt(values[::-1].clip(0)) * scale
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from spectral_ip.kernels.custom import checked_diagonal
 from spectral_ip.linalg.arrays import Array, as_points
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.matrix import MatrixOperator
@@ -36,7 +37,7 @@ class SamplingOperator(Operator):
                 )
             self.parts = (MatrixOperator.sharing(domain.grid.interpolation(self.points), domain, self.codomain),)
         elif isinstance(domain, RKHS):
-            domain.kernel.diagonal(self.points)
+            checked_diagonal(domain.kernel, self.points)
         else:
             raise TypeError(f"sampling needs a space of functions (L2, Sobolev or an RKHS), not {domain}")
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from spectral_ip.kernels import Kernel
+from spectral_ip.kernels.custom import SLACK, checked_diagonal, checked_gram
 from spectral_ip.linalg.arrays import Array, as_array, as_points, magnitudes
 from spectral_ip.spaces.base import Space, normal_like
 from spectral_ip.spaces.grids import point_rows
@@ -90,7 +91,9 @@ class RKHS(Space):
 
     def __init__(self, kernel: Kernel) -> None:
         if not isinstance(kernel, Kernel):
-            raise TypeError(f"kernel must be one of sip.kernels, such as Gaussian(sigma=1.0), not {kernel!r}")
+            raise TypeError(
+                f"kernel must be one of sip.kernels, such as Gaussian(sigma=1.0) or Custom(K), not {kernel!r}"
+            )
         self.kernel = kernel
 
     def expansion(self, centers: Any, coefficients: Any) -> KernelExpansion:
@@ -121,6 +124,11 @@ class RKHS(Space):
         scale = magnitudes(block.coefficients)
         c = block.coefficients / scale
         squares = (c.conj() * self.kernel.product(block.centers, block.centers, c)).sum(axis=0).real
+        if not self.kernel.proven and (squares < 0).any():
+            # Rounding can make a square negative; so can a function that is no kernel, and then this raises.
+            bound = np.sqrt(checked_diagonal(self.kernel, block.centers).clip(0)) @ np.abs(c)
+            if (squares < -SLACK * bound**2).any():
+                checked_gram(self.kernel, block.centers)
         norms: Array = scale * np.sqrt(squares.clip(0))
         return norms
 

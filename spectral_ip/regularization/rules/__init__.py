@@ -37,6 +37,7 @@ __all__ = [
 RULES: dict[str, Callable[[], Rule]] = {
     "auto": Auto,
     "gcv": GCV,
+    "loo": LeaveOneOut,
     "rgcv": RobustGCV,
     "lcurve": LCurve,
     "quasiopt": QuasiOptimality,

@@ -1,0 +1,149 @@
+"""Kernels that are functions of a scaled distance."""
+
+import functools
+import importlib.util
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.special
+from scipy.spatial.distance import cdist
+
+from spectral_ip.kernels.base import BuiltIn
+from spectral_ip.linalg.arrays import Array, as_array, as_positive
+
+FUSED_FROM = 2**20
+"""The number of kernel values from which the compiled loop repays the time that it takes to load."""
+
+_MATERN_POLYNOMIALS = {0.5: (0.0, 0.0), 1.5: (1.0, 0.0), 2.5: (1.0, 1 / 3)}
+
+
+@dataclass(frozen=True)
+class Radial(BuiltIn):
+    """A function of r = ‖(x − x′)/σ‖, where σ is one length or one for each coordinate."""
+
+    sigma: Any = 1.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "sigma", _lengths(self.sigma, "sigma"))
+
+    @property
+    def _form(self) -> tuple[float, float, float] | None:
+        """(a, b, c) if K = (1 + b·t + c·t²)·exp(−t) with t = a·r; or with t = r², if a = 0."""
+        return 0.0, 0.0, 0.0
+
+    def _profile(self, squares: Array) -> Array:
+        assert self._form is not None
+        a, b, c = self._form
+        t = a * np.sqrt(squares.clip(max=1e6)) if a else squares
+        factor = 1 + t * (b + c * t) if b else None
+        values: Array = np.exp(np.negative(t, out=t), out=t)
+        return values if factor is None else values * factor
+
+    def _placed(self, x: Array) -> tuple[Array, Array]:
+        """Return the points between which distances are taken, and the length scale of each coordinate."""
+        return x, _one_each(self.sigma, "sigma", x)
+
+    def matrix(self, x: Array, z: Array) -> Array:
+        (x, lengths), (z, _) = self._placed(x), self._placed(z)
+        if self._form is not None and _fuses(len(x) * len(z)):
+            from spectral_ip.kernels import fused
+
+            return fused.matrix(x, z, lengths, self._form)
+        # Scaling by a power of two is exact, so the differences of time stamps keep all their digits.
+        fraction, exponent = np.frexp(lengths)
+        return self._profile(cdist(np.ldexp(x, -exponent), np.ldexp(z, -exponent), "sqeuclidean", w=fraction**-2))
+
+    def product(self, x: Array, z: Array, coefficients: Array) -> Array:
+        if self._form is None or not self.proven or not _fuses(len(x) * len(z)):
+            return super().product(x, z, coefficients)
+        from spectral_ip.kernels import fused
+
+        return fused.product(x, z, coefficients, self._placed, self._form)
+
+    def diagonal(self, x: Array) -> Array:
+        self._placed(x[:0])
+        return np.ones(len(x))
+
+    def dense_on(self, x: Array) -> bool:
+        return True
+
+
+@dataclass(frozen=True)
+class Gaussian(Radial):
+    """K(x, x′) = exp(−‖x − x′‖²/σ²); scikit-learn's `gamma` is 1/σ². `sigma` may give one length per coordinate."""
+
+
+@dataclass(frozen=True)
+class Laplace(Radial):
+    """K(x, x′) = exp(−‖x − x′‖/σ), with the Euclidean norm."""
+
+    _form = (1.0, 0.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Matern(Radial):
+    """K(x, x′) = 2^(1−ν)/Γ(ν)·tᵛ·K_ν(t), with t = √(2ν)·‖x − x′‖/σ. Its RKHS is the Sobolev space of order ν + d/2."""
+
+    nu: float = 1.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if as_positive(self.nu, "nu") > 30:
+            raise ValueError(f"nu must be at most 30, not {self.nu}; the limit of large nu is Gaussian(√2·sigma)")
+
+    @property
+    def _form(self) -> tuple[float, float, float] | None:
+        polynomial = _MATERN_POLYNOMIALS.get(self.nu)
+        return polynomial and (float(np.sqrt(2 * self.nu)), *polynomial)
+
+    def _profile(self, squares: Array) -> Array:
+        if self._form is not None:
+            return super()._profile(squares)
+        t = np.sqrt(2 * self.nu * squares).clip(max=1e4)
+        with np.errstate(invalid="ignore", over="ignore"):
+            values = 2 / scipy.special.gamma(self.nu) * (t / 2) ** self.nu * scipy.special.kv(self.nu, t)
+        # The Bessel function overflows only where the kernel is 1 to rounding.
+        return np.where(np.isfinite(values), values, 1.0)
+
+
+@dataclass(frozen=True)
+class Periodic(Radial):
+    """K(x, x′) = exp(−2·Σₖ sin²(π(xₖ − x′ₖ)/period)/σ²). Here σ is a pure number, and `period` has the units of x."""
+
+    period: Any = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "period", _lengths(self.period, "period"))
+
+    def _placed(self, x: Array) -> tuple[Array, Array]:
+        # It is the Gaussian kernel on a circle. The remainder is exact, however many periods have passed.
+        period = _one_each(self.period, "period", x)
+        angle = np.fmod(x, period) / period * (2 * np.pi)
+        return np.hstack([np.cos(angle), np.sin(angle)]), np.tile(np.sqrt(2) * _one_each(self.sigma, "sigma", x), 2)
+
+    def dense_on(self, x: Array) -> bool:
+        return bool((np.ptp(x, axis=0) < _one_each(self.period, "period", x)).all())
+
+
+def _lengths(value: Any, name: str) -> float | tuple[float, ...]:
+    array = as_array(value, name, real=True)
+    if array.ndim > 1 or array.size == 0 or (array <= 0).any():
+        raise ValueError(f"{name} must be a positive number, or one for each coordinate, not {value}")
+    return tuple(array.tolist()) if array.ndim else float(array)
+
+
+def _one_each(lengths: Any, name: str, x: Array) -> Array:
+    if np.ndim(lengths) and len(lengths) != x.shape[1]:
+        raise ValueError(f"{name} has {len(lengths)} entries, but the points have {x.shape[1]} coordinates")
+    return np.full(x.shape[1], lengths)
+
+
+def _fuses(entries: int) -> bool:
+    return entries >= FUSED_FROM and _has_compiler()
+
+
+@functools.cache
+def _has_compiler() -> bool:
+    return all(importlib.util.find_spec(name) for name in ("numba", "threadpoolctl"))

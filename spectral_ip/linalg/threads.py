@@ -1,0 +1,50 @@
+"""Threads for blocked work, as many as BLAS may use and never on top of BLAS's own."""
+
+import collections
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_BUSY = threading.Lock()
+
+
+def row_blocks(count: int, rows: int) -> Iterator[slice]:
+    """Yield consecutive slices of at most this many rows."""
+    return (slice(start, min(start + rows, count)) for start in range(0, count, rows))
+
+
+def each_block(
+    work: Callable[[slice], T], count: int, rows: int, collect: Callable[[T], Any] = id, threaded: bool = True
+) -> None:
+    """Call `collect(work(block))` for each block of rows, collecting in order so that sums are reproducible.
+
+    `work` runs on as many threads as `threadpoolctl` allows BLAS, which is held to one thread meanwhile. A call made
+    while another is under way, from inside it or from a scheduler's thread, runs serially: the cores are taken.
+    """
+    if not (threaded and count > rows and _BUSY.acquire(blocking=False)):
+        for block in row_blocks(count, rows):
+            collect(work(block))
+        return
+    try:
+        threads = min((library["num_threads"] for library in _blas().info()), default=1)
+        with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+            pending: collections.deque[Future[T]] = collections.deque()
+            for block in row_blocks(count, rows):
+                pending.append(pool.submit(work, block))
+                if len(pending) > 2 * threads:
+                    collect(pending.popleft().result())
+            while pending:
+                collect(pending.popleft().result())
+    finally:
+        _BUSY.release()
+
+
+@functools.cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
