@@ -28,6 +28,21 @@ def _primes(number: sp.Expr) -> dict[sp.Expr, int]:
     return {sp.Integer(p): int(n) for p, n in sp.factorrat(number, limit=10_000).items() if p != 1}
 
 
+def _proper(term: sp.Expr) -> list[sp.Expr]:
+    """Divide out a fraction in an exponent, so that p/(p + ½) and 1 − 1/(2p + 1) have the same terms."""
+    top, bottom = sp.fraction(term)
+    if not (bottom.is_Add and bottom.free_symbols and bottom.is_polynomial() and not bottom.atoms(sp.Function)):
+        return [term]
+    symbols = sorted(bottom.free_symbols, key=str)
+    rest = sp.Mul(*(f for f in sp.Mul.make_args(top) if not f.is_polynomial(*symbols) or f.atoms(sp.Function)))
+    divisor = sp.Poly(bottom, *symbols, field=True)
+    (whole,), remainder = sp.reduced(top / rest / divisor.LC(), [divisor.monic().as_expr()], *symbols, field=True)
+    below = divisor.monic().as_expr()
+    return [rest * t for t in sp.Add.make_args(whole) if t != 0] + [
+        rest * t / below for t in sp.Add.make_args(remainder) if t != 0
+    ]
+
+
 def _powers(e: sp.Expr) -> list[tuple[sp.Expr, sp.Expr, sp.Expr]]:
     """Write a power as a product of base^(c·m), with c rational; return each (base, m, c)."""
     base, exponent = e.as_base_exp()
@@ -36,7 +51,7 @@ def _powers(e: sp.Expr) -> list[tuple[sp.Expr, sp.Expr, sp.Expr]]:
             exponent = sp.radsimp(exponent)
         exponent = sp.expand(exponent, power_base=False, power_exp=False, log=False)
     parts = []
-    for term in sp.Add.make_args(exponent):
+    for term in (part for whole in sp.Add.make_args(exponent) for part in _proper(whole)):
         own = base
         logs = [f for f in sp.Mul.make_args(term) if isinstance(f, sp.log)]
         if base is sp.E and len(logs) == 1:

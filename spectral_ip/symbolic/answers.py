@@ -54,9 +54,7 @@ def _in_pieces(pairs: Iterable[tuple[Any, Region]], problem: Problem) -> Any:
     for value, region in pairs:
         groups.setdefault(value, []).append(region)
     *others, last = groups
-    return (
-        sp.Piecewise(*((v, _condition(groups[v], problem)) for v in others), (last, True)) if others else last
-    )
+    return sp.Piecewise(*((v, _condition(groups[v], problem)) for v in others), (last, True)) if others else last
 
 
 def _condition(regions: list[Region], problem: Problem) -> sp.Basic:
@@ -108,8 +106,7 @@ def _shared(values: list[tuple[sp.Expr, Region]]) -> list[tuple[sp.Expr, Region]
 
     general = [v for v, region in sorted(values, key=lambda pair: len(pair[1].fixed))]
     return [
-        (next((g for g in general if serves(g, v, region)), v) if region.fixed else v, region)
-        for v, region in values
+        (next((g for g in general if serves(g, v, region)), v) if region.fixed else v, region) for v, region in values
     ]
 
 
@@ -128,9 +125,7 @@ def enclosure_of(value: sp.Expr, bits: int) -> Enclosure:
 
 def times(factor: sp.Expr, box: Box, bits: int) -> Enclosure:
     """A box as an enclosure, times a positive factor in the parameters."""
-    return Enclosure(
-        *(end if factor == 1 or end in (sp.oo, -sp.oo) else end * factor for end in _floats(box, bits))
-    )
+    return Enclosure(*(end if factor == 1 or end in (sp.oo, -sp.oo) else end * factor for end in _floats(box, bits)))
 
 
 def steps_of(found: Iterable[tuple[Region, object]]) -> list[str]:

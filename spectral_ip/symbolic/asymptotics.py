@@ -17,9 +17,7 @@ from .smooth import resolve
 
 def _last_cell(problem: Problem, f: sp.Expr, region: Region) -> Region:
     """A neighbourhood of the right end in which f has one formula."""
-    return cells(region.between(problem.t, problem.lo, problem.hi), problem.t, lambda cell: resolve(f, cell))[
-        -1
-    ][0]
+    return cells(region.between(problem.t, problem.lo, problem.hi), problem.t, lambda cell: resolve(f, cell))[-1][0]
 
 
 def decide_limit(problem: Problem) -> Verdict:
@@ -35,8 +33,7 @@ def decide_limit(problem: Problem) -> Verdict:
         steps = []
         for region, (value, order) in (case for whole in problem.regions() for case in cases(whole, judge)):
             steps.append(
-                f"The leading terms give the limit {show(value)}"
-                + (f" for {region}." if problem.ranges else ".")
+                f"The leading terms give the limit {show(value)}" + (f" for {region}." if problem.ranges else ".")
             )
             if order and problem.admits(here := problem.sample(region)):
                 value, claimed = value.xreplace(here), problem.claimed.xreplace(here)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
@@ -10,7 +11,7 @@ import sympy as sp
 from mpmath import libmp as raw
 
 from .answers import bits_for, enclosure_of, method, renamed, steps_of, times, value_of
-from .deadline import Stuck, Undefined, remaining, within
+from .deadline import NotReal, Stuck, Undefined, remaining, within
 from .intervals import exact, tight
 from .maxima import Peak, peak_in
 from .problem import Point, Problem
@@ -43,9 +44,7 @@ class _Decision:
         self.steps: list[str] = []
         if problem.claimed.has(problem.t):
             problem = replace(problem, f=problem.f - problem.claimed, claimed=sp.S.Zero)
-            self.steps.append(
-                f"The bound varies with {problem.t}, so the function less the bound is compared with 0."
-            )
+            self.steps.append(f"The bound varies with {problem.t}, so the function less the bound is compared with 0.")
         self.problem = problem
 
     def proved(self, steps: list[str]) -> Verdict:
@@ -79,7 +78,8 @@ class _Decision:
                 claimed = claimed if claimed is -sp.oo else value_at(claimed, t, point, region)
                 if compare(value, claimed, region) <= 0:
                     continue
-                text = f"at {t} = {show(point)} the function is {_digits(value, claimed)}, which is above {_digits(claimed, value)}"
+                text = f"at {t} = {show(point)} the function is {_digits(value, claimed)}, "
+                text += f"which is above {_digits(claimed, value)}"
                 return self.refuted(values, point, value, claimed, steps, text)
         raise Stuck("the claim appears false, but no point was found that shows it")
 
@@ -125,9 +125,7 @@ class _Decision:
                 if order > 0:
                     return self.exceeded_near(at, values | here, steps)
                 if order < 0 and compare(value, claimed, Region()) < 0:
-                    text = (
-                        f"the supremum is {_digits(value, claimed)}, which is below {_digits(claimed, value)}"
-                    )
+                    text = f"the supremum is {_digits(value, claimed)}, which is below {_digits(claimed, value)}"
                     return self.refuted(values | here, at, value, claimed, steps, text)
                 if order == 0 and peak.attained is False:
                     text = f"the supremum is only approached, as {problem.t} tends to {show(at)}"
@@ -157,9 +155,7 @@ class _Decision:
                 with suppress(Undefined):
                     if sign(value_at(own.f, t, point, region), region) < 0:
                         return m * point
-            region.note(
-                f"So the bound less the function, a positive multiple of {show(own.f)}, is nowhere negative."
-            )
+            region.note(f"So the bound less the function, a positive multiple of {show(own.f)}, is nowhere negative.")
             return None
 
         found = [case for whole in problem.regions() for case in cases(whole, judge)]
@@ -168,6 +164,31 @@ class _Decision:
                 here = problem.sample(region)
                 return self.exceeded_near(point.xreplace(here), here, [])
         return self.proved(steps_of(found))
+
+    def by_exchange(self) -> Verdict:
+        """As `by_sign`, but with the variable held fixed and the parameters varying, which may be far simpler."""
+        problem, t = self.problem, self.problem.t
+        if not (problem.lo.is_number and problem.hi.is_number):
+            raise Stuck("the domain depends on the parameters")
+
+        def judge(region: Region) -> int:
+            try:
+                side = sign((problem.claimed - problem.f).xreplace(region.fixed), region)
+            except Undefined as error:
+                if isinstance(error, NotReal) or not any(v.has(t) or s == t for s, v in region.fixed.items()):
+                    raise
+                return 0
+            region.note(f"The bound less the function is {('zero', 'positive', 'negative')[side]}.")
+            return side
+
+        domain = sp.Interval(problem.lo, problem.hi, not problem.closed[0], not problem.closed[1])
+        joint = replace(problem, ranges={t: domain, **problem.ranges})
+        found = [case for whole in joint.regions() for case in cases(whole, judge)]
+        for region, side in found:
+            if side < 0:
+                here = joint.sample(region)
+                return self.exceeded_near(here.pop(t), here, [])
+        return self.proved([f"Hold {t} fixed and let the parameters vary.", *steps_of(found)])
 
     def by_search(self, problem: Problem, values: Point) -> Verdict:
         """Branch and bound. It proves inequalities and refutes, but cannot prove an equality."""
@@ -189,14 +210,13 @@ class _Decision:
         top = exact(search.box[1])
         steps += [
             *search.notes,
-            f"Interval arithmetic on {search.pieces} pieces that cover the {'rest' if search.notes else 'domain'} bounds {show(plain.f)} by {_digits(top, level)}, which is at most {show(level)}.",
+            f"Interval arithmetic on {search.pieces} pieces that cover what is left "
+            f"bounds {show(plain.f)} by {_digits(top, level)}, which is at most {show(level)}.",
         ]
         if self.kind == "bound":
             return self.proved(steps)
         value, claimed = (factor * top).xreplace(here), problem.claimed.xreplace(here)
-        return self.refuted(
-            values | here, None, value, claimed, steps, f"the supremum is below {show(claimed)}"
-        )
+        return self.refuted(values | here, None, value, claimed, steps, f"the supremum is below {show(claimed)}")
 
     def by_samples(self) -> Verdict:
         """Look for a counterexample among values of the parameters."""
@@ -216,12 +236,14 @@ def decide(problem: Problem, kind: Kind) -> Verdict:
     claim, obstacles = _Decision(problem, "bound" if kind == "identity" else kind), list[str]()
     if kind == "identity":
         claim.steps.append("The function studied is the absolute difference of the two sides.")
-    methods = [(0.6, "the exact analysis", lambda: claim.by_supremum(claim.problem, {}))]
+    methods: list[tuple[float, str, Callable[[], Verdict]]] = [
+        (0.6, "the exact analysis", lambda: claim.by_supremum(claim.problem, {}))
+    ]
     if claim.kind == "bound":
         methods.append((0.35, "the sign analysis", claim.by_sign))
-    methods.append(
-        (0.6 if problem.ranges else 0.9, "branch and bound", lambda: claim.by_search(claim.problem, {}))
-    )
+        if problem.ranges:
+            methods.append((0.35, "the sign analysis in the parameters", claim.by_exchange))
+    methods.append((0.6 if problem.ranges else 0.9, "branch and bound", lambda: claim.by_search(claim.problem, {})))
     if problem.ranges:
         methods.append((0.9, "the search for a counterexample", claim.by_samples))
     for share, task, run in methods:

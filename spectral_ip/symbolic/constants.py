@@ -66,9 +66,7 @@ def solutions(equation: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
             # sympy finds Lambert's W more readily once the logarithm is the unknown.
             y = sp.Dummy(real=True)
             for change in sp.solve(logs[0].args[0] - sp.exp(y), x) if len(logs) == 1 else [y]:
-                changed = equation.xreplace(dict.fromkeys(logs if len(logs) == 1 else [], y)).xreplace(
-                    {x: change}
-                )
+                changed = equation.xreplace(dict.fromkeys(logs if len(logs) == 1 else [], y)).xreplace({x: change})
                 found += [change.xreplace({y: s}) for s in sp.solve(changed, y, check=False, simplify=False)]
     other_branch = [s.replace(sp.LambertW, lambda z, *_: sp.LambertW(z, -1)) for s in found]
     return [s for s in dict.fromkeys(found + other_branch) if not s.has(sp.I)]

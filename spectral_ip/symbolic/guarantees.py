@@ -14,7 +14,7 @@ from spectral_ip.filters import CGLS, Filter, IterativeFilter, as_filter
 from . import jacobi
 from .asymptotics import decay_in_scale, growth
 from .deadline import Stuck
-from .namespaces import SYMPY, with_numbers
+from .namespaces import traced, with_numbers
 from .problem import as_written
 from .prover import POSITIVE, TIMEOUT, Ranges, as_expression, ask, check_timeout, supremum, verify_identity
 from .rates import DELTA, NORM, RHO, Rate, balance, rounded
@@ -65,7 +65,7 @@ class FilterTheory(Displayed):
         elif own.parameter == 0 and not self._iterative:
             raise ValueError("a filter with lam = 0 does not regularise, so it has no finite constants")
         try:
-            g, r = (as_expression(f(self._step * S, SYMPY), "the filter") for f in (own.g, own.r))
+            g, r = (as_expression(traced(f, self._step * S), "the filter") for f in (own.g, own.r))
         except (TypeError, AttributeError) as error:
             raise TypeError(
                 f"{type(own).__name__} does not run on symbols ({error}). Write g and r with the functions "
@@ -81,11 +81,7 @@ class FilterTheory(Displayed):
         for name, constant in ((r"\sqrt{s}\,|g|", self.noise), ("|g|", self.gain), (r"s\,|g|", self.factor)):
             rows.append(
                 rf"\sup {name} &"
-                + (
-                    f"= {tex(rounded(constant.value))}"
-                    if constant
-                    else rf"\le {tex(constant.enclosure.upper)}"
-                )
+                + (f"= {tex(rounded(constant.value))}" if constant else rf"\le {tex(constant.enclosure.upper)}")
             )
         if self.qualification is not None:
             rows.append(rf"\text{{qualification}} &= {tex(self.qualification)}")
@@ -97,9 +93,7 @@ class FilterTheory(Displayed):
     def _supremum(self, power: sp.Expr, e: sp.Expr, where: Ranges | None = None) -> Supremum:
         f = S**power * sp.Abs(e, evaluate=False)
         if f.has(jacobi.JacobiQuotient):
-            return Supremum(
-                f, S, self.domain, reason="there is no formula in k; set iterations for an exact value"
-            )
+            return Supremum(f, S, self.domain, reason="there is no formula in k; set iterations for an exact value")
         return supremum(f, S, self.domain, where=self._ranges(f, where), timeout=self.timeout)
 
     @staticmethod
@@ -141,9 +135,7 @@ class FilterTheory(Displayed):
     @cached_property
     def factor(self) -> Supremum:
         """sup s·|g|, the largest filter factor."""
-        return self._capped(
-            self._supremum(sp.S.One, self.g), lambda: self._nu and sp.Integer(2), jacobi.ARGUMENT
-        )
+        return self._capped(self._supremum(sp.S.One, self.g), lambda: self._nu and sp.Integer(2), jacobi.ARGUMENT)
 
     @cached_property
     def noise(self) -> Supremum:
@@ -213,9 +205,7 @@ class FilterTheory(Displayed):
         bound, x = _upper(found), sp.Symbol(self.parameter.name, positive=True)
         if bound.has(sp.oo):
             raise Stuck(found.reason or f"the supremum of {found.expression} is infinite")
-        c, rest = sp.expand_power_base(sp.expand_power_exp(bound)).as_independent(
-            self.parameter, as_Add=False
-        )
+        c, rest = sp.expand_power_base(sp.expand_power_exp(bound)).as_independent(self.parameter, as_Add=False)
         base, n = sp.powsimp(rest).as_base_exp()
         if base == self.parameter and not n.has(base):
             return c, n
@@ -259,9 +249,7 @@ class FilterTheory(Displayed):
         steps = (
             f"The error is at most the bias, sup s**{used}*|r| times {radius}, plus sup sqrt(s)*|g| times delta.",
             *(
-                found.steps[-1]
-                if not found
-                else f"The supremum of {show(found.expression)} is {show(found.value)}."
+                found.steps[-1] if not found else f"The supremum of {show(found.expression)} is {show(found.value)}."
                 for found in (bias, self.noise)
                 if found.steps
             ),

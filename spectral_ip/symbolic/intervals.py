@@ -79,16 +79,14 @@ def _exp(box: Box, prec: int) -> Box:
 
 def _lambert(box: Box, branch: int, prec: int) -> Box:
     """Bracket W by evaluating w·eʷ, which is monotone on each side of −1, round mpmath's estimate."""
-    ends = []
+    ends: list[Any] = []
     for z in box:
         with mpmath.workprec(prec + 20):
             w = mpmath.lambertw(mpmath.mp.make_mpf(z), branch)
         if not (isinstance(w, mpmath.mpf) and mpmath.isfinite(w)):
             raise Undefined("LambertW is not real here")
         around = _padded((w._mpf_, w._mpf_), prec)
-        misses = [
-            box_sign(raw.mpi_sub(raw.mpi_mul((v, v), _exp((v, v), 2 * prec)), (z, z), prec)) for v in around
-        ]
+        misses = [box_sign(raw.mpi_sub(raw.mpi_mul((v, v), _exp((v, v), 2 * prec)), (z, z), prec)) for v in around]
         side = box_sign(raw.mpi_add(around, _ONE, prec))
         if z != raw.fzero and (misses[0] * misses[1] != -1 or side != (1 if branch == 0 else -1)):
             raise Undefined("LambertW is too close to its branch point")
@@ -101,9 +99,7 @@ def holds(condition: Any, signs: Callable[[sp.Expr], set[int]]) -> bool | None:
     if condition in (sp.true, sp.false):
         return bool(condition)
     if condition.is_Relational:
-        allowed = {"<": {-1}, "<=": {-1, 0}, "==": {0}, "!=": {-1, 1}, ">=": {0, 1}, ">": {1}}[
-            condition.rel_op
-        ]
+        allowed = {"<": {-1}, "<=": {-1, 0}, "==": {0}, "!=": {-1, 1}, ">=": {0, 1}, ">": {1}}[condition.rel_op]
         possible = signs(condition.lhs - condition.rhs)
         return True if possible <= allowed else None if possible & allowed else False
     if isinstance(condition, sp.And | sp.Or):
@@ -117,7 +113,8 @@ def holds(condition: Any, signs: Callable[[sp.Expr], set[int]]) -> bool | None:
 
 class _Evaluation:
     def __init__(self, boxes: Mapping[sp.Expr, Box], prec: int, closure: bool) -> None:
-        self.known, self.prec, self.closure = dict(boxes), prec, closure
+        self.known: dict[sp.Expr, Box] = dict(boxes)
+        self.prec, self.closure = prec, closure
 
     def __call__(self, e: sp.Expr) -> Box:
         if e not in self.known:

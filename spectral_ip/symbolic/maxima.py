@@ -39,9 +39,7 @@ def _brief(e: sp.Expr) -> str:
 
 
 def _interior(lo: sp.Expr, hi: sp.Expr) -> sp.Expr:
-    return (
-        (sp.S.Zero if hi is sp.oo else hi - 1) if lo is -sp.oo else lo + 1 if hi is sp.oo else (lo + hi) / 2
-    )
+    return (sp.S.Zero if hi is sp.oo else hi - 1) if lo is -sp.oo else lo + 1 if hi is sp.oo else (lo + hi) / 2
 
 
 def _candidates(problem: Problem, region: Region) -> list[Peak]:
@@ -104,13 +102,9 @@ def _candidates_before_tails(problem: Problem, region: Region) -> list[Peak]:
         hi = centre + reach if problem.hi is sp.oo else problem.hi
         closed = problem.closed[0] or lo != problem.lo, problem.closed[1] or hi != problem.hi
         peaks = _candidates(replace(problem, lo=lo, hi=hi, closed=closed), region)
-        tails = [
-            (enclose(a, 64)[0], enclose(b, 64)[1]) for a, b in ((problem.lo, lo), (hi, problem.hi)) if a != b
-        ]
+        tails = [(enclose(a, 64)[0], enclose(b, 64)[1]) for a, b in ((problem.lo, lo), (hi, problem.hi)) if a != b]
         top = reduce(greatest, (attempt(problem.f, 64, {problem.t: tail})[1] for tail in tails))
-        if any(
-            (raw.mpf_le if peak.attained else raw.mpf_lt)(top, attempt(peak.value, 64)[0]) for peak in peaks
-        ):
+        if any((raw.mpf_le if peak.attained else raw.mpf_lt)(top, attempt(peak.value, 64)[0]) for peak in peaks):
             region.note(
                 f"Outside {lo} <= {problem.t} <= {hi}, interval arithmetic keeps the function below a candidate."
             )
@@ -150,9 +144,7 @@ def _audit(problem: Problem, region: Region, peak: Peak) -> None:
     points = [lo[1], hi[0]]
     for _ in range(4 * raw.mpf_lt(*points)):
         points = [x for a, b in pairwise(points) for x in (a, middle(a, b))] + points[-1:]
-    wrong = any(
-        raw.mpf_gt(attempt(problem.f, 128, boxes | {problem.t: (x, x)})[0], top[1]) for x in points[1:-1]
-    )
+    wrong = any(raw.mpf_gt(attempt(problem.f, 128, boxes | {problem.t: (x, x)})[0], top[1]) for x in points[1:-1])
     if peak.attained:
         there = attempt(problem.f, 128, boxes | {problem.t: attempt(peak.at, 128, boxes)})
         wrong = wrong or raw.mpf_lt(there[1], top[0]) or raw.mpf_gt(there[0], top[1])
@@ -179,17 +171,17 @@ def peak_in(problem: Problem, region: Region) -> Peak:
         region.note("The domain is empty.")
         return Peak(-sp.oo, problem.lo, False)
     listed = (
-        f"{'the value' if p.attained else 'the limit'} {_brief(p.value)} at {plain.t} = {_brief(p.at)}"
-        for p in peaks
+        f"{'the value' if p.attained else 'the limit'} {_brief(p.value)} at {plain.t} = {_brief(p.at)}" for p in peaks
     )
     region.note(f"A monotone piece is highest at an end, so the candidates are: {'; '.join(listed)}.")
     best = _highest(peaks, region)
     value = best.value if best.value.is_number else simplest(best.value, region)
     value = value if value is sp.oo else c * value
     at = best.at if best.at in (sp.oo, -sp.oo) else m * closed_form(best.at)
-    how = {True: f", attained at {problem.t} = {_brief(at)}", False: ", not attained", None: ""}[
-        best.attained
-    ]
+    if best.attained and plain.f != problem.f:
+        # Scaling can cancel a 0/0, so the function as given must have a value there too.
+        value_at(problem.f, problem.t, at, region)
+    how = {True: f", attained at {problem.t} = {_brief(at)}", False: ", not attained", None: ""}[best.attained]
     region.note(f"The supremum is {show(value)}{how}.")
     _audit(problem, region, peak := Peak(value, at, best.attained))
     return peak

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import copy
+import operator
 from collections.abc import Callable
 from numbers import Real
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import mpmath
@@ -120,11 +122,42 @@ class Multiprecision(Namespace):
     def jacobirel(self, k: Any, alpha: Any, s: Any) -> Any:
         if not k:
             return mpmath.mpf(0)
-        series = mpmath.hyper(
-            [1 - k, k + alpha + 1.5, 1], [alpha + 2, 2], s, zeroprec=4 * mpmath.mp.prec + 4 * int(k)
-        )
+        series = mpmath.hyper([1 - k, k + alpha + 1.5, 1], [alpha + 2, 2], s, zeroprec=4 * mpmath.mp.prec + 4 * int(k))
         return k * (k + alpha + 0.5) / (alpha + 1) * series
 
 
 SYMPY = Symbolic()
 MPMATH = Multiprecision()
+
+
+class _Operand:
+    """A sympy expression on which `==` makes a condition, as on arrays. sympy's own compares forms, and so
+    would silently drop the first branch of `where(s == 0, ...)`."""
+
+    def __init__(self, e: Any) -> None:
+        self.e = e
+
+    def __bool__(self) -> bool:
+        raise TypeError("a condition on s has no single truth value")
+
+
+def _bare(value: Any) -> Any:
+    return value.e if isinstance(value, _Operand) else value
+
+
+def _lifted(function: Callable[..., Any], order: int = 1) -> Callable[..., _Operand]:
+    return lambda *args: _Operand(function(*map(_bare, args[::order])))
+
+
+for _name in ("add", "sub", "mul", "truediv", "pow", "and", "or", "neg", "pos", "invert", "lt", "le", "gt", "ge"):
+    setattr(_Operand, f"__{_name}__", _lifted(getattr(operator, f"__{_name}__")))
+for _name in ("add", "sub", "mul", "truediv", "pow", "and", "or"):
+    setattr(_Operand, f"__r{_name}__", _lifted(getattr(operator, f"__{_name}__"), order=-1))
+for _name, _function in (("eq", sp.Eq), ("ne", sp.Ne), ("abs", SYMPY.abs)):
+    setattr(_Operand, f"__{_name}__", _lifted(_function))
+
+
+def traced(function: Callable[[Any, Any], Any], s: sp.Expr) -> Any:
+    """The sympy formula that a filter's `g` or `r` computes."""
+    names = (name for name in vars(Symbolic) if not name.startswith("_"))
+    return _bare(function(_Operand(s), SimpleNamespace(**{name: _lifted(getattr(SYMPY, name)) for name in names})))

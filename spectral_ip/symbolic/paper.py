@@ -15,9 +15,7 @@ from .prover import POSITIVE, verify_bound, verify_identity, verify_limit, verif
 from .results import Displayed, Verdict, Witness, escaped, tex
 
 t, c = sp.symbols("t c", real=True)
-lam, ell, eta, b, kappa, M, L, sigma, H, norm, R = sp.symbols(
-    "lam ell eta b kappa M L sigma H norm R", positive=True
-)
+lam, ell, eta, b, kappa, M, L, sigma, H, norm, R = sp.symbols("lam ell eta b kappa M L sigma H norm R", positive=True)
 HALF_LINE, REALS = sp.Interval(0, sp.oo), sp.Interval(-sp.oo, sp.oo)
 CONFIDENCE = {eta: sp.Interval.open(0, 1)}
 
@@ -57,17 +55,12 @@ class Catalogue(Displayed):
         return "\n".join(map(repr, self))
 
     def formula(self) -> str:
-        rows = (
-            rf"\text{{{escaped(e.place)}}} & {e.result.claim_latex} & \text{{{e.result.verdict}}}"
-            for e in self
-        )
+        rows = (rf"\text{{{escaped(e.place)}}} & {e.result.claim_latex} & \text{{{e.result.verdict}}}" for e in self)
         return r"\begin{array}{lll}" + r" \\ ".join(rows) + r"\end{array}"
 
     def latex(self) -> str:
         """Every entry with its steps, to paste into a LaTeX document."""
-        return "\n".join(
-            f"\\paragraph{{{escaped(e.place)}}} {escaped(e.statement)}\n{e.result.latex()}" for e in self
-        )
+        return "\n".join(f"\\paragraph{{{escaped(e.place)}}} {escaped(e.statement)}\n{e.result.latex()}" for e in self)
 
 
 def _psi(x: sp.Expr) -> sp.Expr:
@@ -101,9 +94,7 @@ def _resolvents(commuted: bool) -> Verdict:
 
 
 def _theorem_2() -> Iterator[Entry]:
-    yield Entry(
-        "(18)", "the resolvent identity, for operators that do not commute", "proved", _resolvents(False)
-    )
+    yield Entry("(18)", "the resolvent identity, for operators that do not commute", "proved", _resolvents(False))
     yield Entry("(18)", "the same with two factors exchanged", "refuted", _resolvents(True))
     f, peak, spectrum = t / (t**2 + lam), 1 / (2 * sp.sqrt(lam)), sp.Interval(0, norm)
     yield Entry(
@@ -121,9 +112,7 @@ def _theorem_2() -> Iterator[Entry]:
         "refuted",
         verify_supremum(gapped.subs(tenth), peak.subs(tenth), t, sp.Interval(0, 2 / sp.pi)),
     )
-    yield Entry(
-        "(19), (20)", "corrected: it is at most 1/(2 sqrt(lam))", "proved", verify_bound(f, peak, t, spectrum)
-    )
+    yield Entry("(19), (20)", "corrected: it is at most 1/(2 sqrt(lam))", "proved", verify_bound(f, peak, t, spectrum))
     yield Entry(
         "(19), (20)",
         "the bound is attained over [0, oo)",
@@ -131,9 +120,7 @@ def _theorem_2() -> Iterator[Entry]:
         verify_supremum(f, peak, t, HALF_LINE, attained=True),
     )
     residual = lam / (t**2 + lam)
-    yield Entry(
-        "Proposition 4", "the residual is at most 1", "proved", verify_bound(residual, 1, t, HALF_LINE)
-    )
+    yield Entry("Proposition 4", "the residual is at most 1", "proved", verify_bound(residual, 1, t, HALF_LINE))
     yield Entry(
         "Proposition 4",
         "it vanishes at each sigma > 0 as lam = 1/ell does",
@@ -260,9 +247,7 @@ def _theorem_5() -> Iterator[Entry]:
         "Theorem 5",
         "corrected: for small lam it is O(1/(lam sqrt(ell))), which must vanish",
         "proved",
-        verify_bound(
-            weight.subs(kappa, 1) * _psi(t), 3 * M * sp.sqrt(t) / (2 * lam), t, unit, where={lam: unit}
-        ),
+        verify_bound(weight.subs(kappa, 1) * _psi(t), 3 * M * sp.sqrt(t) / (2 * lam), t, unit, where={lam: unit}),
     )
 
 
@@ -282,9 +267,7 @@ def _lecture() -> Iterator[Entry]:
         "proved",
         verify_supremum(t - t**2 / 2, optimum, t, sp.Interval(0, 1 / (2 * lam))),
     )
-    yield Entry(
-        "SVM dual", "which is the primal's optimum", "proved", verify_supremum(-primal, -optimum, c, REALS)
-    )
+    yield Entry("SVM dual", "which is the primal's optimum", "proved", verify_supremum(-primal, -optimum, c, REALS))
     # ℓ examples, all with x = y = 1.
     tikhonov, posterior = (1 - c) ** 2 + lam * c**2, ell * (1 - c) ** 2 / 2 + b * c**2 / 2
     for statement, own, expected in (

@@ -38,9 +38,7 @@ def _precise(function: Callable[..., Any], name: str, *args: Any) -> Any:
             "such as mpmath.exp, and mpmath.sinc for sin(x)/x"
         ) from error
     if isinstance(value, Real) and not isinstance(value, Integral | mpmath.mpf) and float(value) % 2**-10:
-        raise ValueError(
-            f"the {name} returned a float, which has 16 digits; write it with mpmath's functions"
-        )
+        raise ValueError(f"the {name} returned a float, which has 16 digits; write it with mpmath's functions")
     value = mpmath.mpmathify(value)
     if not (isinstance(value, mpmath.mpf) and mpmath.isfinite(value)):
         raise ValueError(f"the {name} must be real and finite, but is {value} at {mpmath.nstr(args)}")
@@ -59,9 +57,7 @@ def _legendre(t: Any, ends: tuple[Any, Any], n: int) -> list[Any]:
 def _mapped(rule: tuple[Any, Any], *cuts: Any) -> list[tuple[Any, Any]]:
     """The nodes and weights of a rule on [−1, 1], moved to each interval between the cuts."""
     return [
-        ((a + b) / 2 + (b - a) / 2 * x, (b - a) / 2 * w)
-        for a, b in pairwise(cuts)
-        for x, w in zip(*rule, strict=True)
+        ((a + b) / 2 + (b - a) / 2 * x, (b - a) / 2 * w) for a, b in pairwise(cuts) for x, w in zip(*rule, strict=True)
     ]
 
 
@@ -131,10 +127,7 @@ class PreciseOperator:
             s = a + (b - a) / mpmath.e
             fine, coarse = (mp.gauss_quadrature(n, "legendre") for n in (30, 24))
             best, split, whole = (
-                mpmath.fsum(
-                    w * mpmath.exp((t - a) / (b - a)) * _precise(self.kernel, "kernel", s, t)
-                    for t, w in nodes
-                )
+                mpmath.fsum(w * mpmath.exp((t - a) / (b - a)) * _precise(self.kernel, "kernel", s, t) for t, w in nodes)
                 for nodes in (_mapped(fine, a, s, b), _mapped(coarse, a, s, b), _mapped(coarse, a, b))
             )
             return bool(abs(whole - best) > max(1e6 * abs(split - best), 1e-13 * abs(best)))
@@ -149,9 +142,7 @@ class PreciseOperator:
             if kinked or basis is None:
                 basis = list(zip(*(_legendre(t, (a, b), n) for t, _ in nodes), strict=True))
             values = [mpmath.sqrt(weight) * w * _precise(self.kernel, "kernel", s, t) for t, w in nodes]
-            rows.append(
-                [scale * mpmath.fdot(values, column) for scale, column in zip(scales, basis, strict=True)]
-            )
+            rows.append([scale * mpmath.fdot(values, column) for scale, column in zip(scales, basis, strict=True)])
         return mpmath.matrix(rows), outputs
 
     def _refined(
@@ -206,12 +197,10 @@ class PreciseOperator:
 
     def _gains(self, filter: Filter, sigma: list[Any]) -> Iterator[Any]:
         """σ·g(σ²) for each singular value."""
-        own, step = with_numbers(filter, _number), 1
+        own, step = with_numbers(filter, _number), mpmath.mpf(1)
         if isinstance(own, TSVD) and own.rank is not None:
             # The margin keeps equal singular values together.
-            own = own.at(
-                sigma[own.rank - 1] ** 2 * (1 - mpmath.mpf(10) ** -self.digits) if own.rank else mpmath.inf
-            )
+            own = own.at(sigma[own.rank - 1] ** 2 * (1 - mpmath.mpf(10) ** -self.digits) if own.rank else mpmath.inf)
         if isinstance(own, IterativeFilter) and sigma[0]:
             own.relative_step(float(sigma[0]))
             step = own.step or 1 / sigma[0] ** 2

@@ -102,9 +102,7 @@ class Problem:
         """Make the variable real, the parameters positive and the floats exact."""
         # The variable is never made positive: sympy would then decide t > 0, and lose the point t = 0.
         own = {t: sp.Symbol(t.name, real=True)} | {p: sp.Symbol(p.name, positive=True) for p in ranges}
-        f, claimed, lo, hi = (
-            _elementary(as_written(e).xreplace(own)) for e in (f, claimed, domain.start, domain.end)
-        )
+        f, claimed, lo, hi = (_elementary(as_written(e).xreplace(own)) for e in (f, claimed, domain.start, domain.end))
         closed = not domain.left_open, not domain.right_open
         intervals = {own[p]: as_written(interval) for p, interval in ranges.items()}
         return cls(f, own[t], lo, hi, closed, claimed, intervals, {new: old for old, new in own.items()})
@@ -154,9 +152,7 @@ class Problem:
                 interval.start,
                 interval.end,
             ]
-            axes.append(
-                [v for v in dict.fromkeys(inside) if interval.contains(v) is sp.true and self.admits({p: v})]
-            )
+            axes.append([v for v in dict.fromkeys(inside) if interval.contains(v) is sp.true and self.admits({p: v})])
         for indices in sorted(
             product(*(range(len(axis) if len(axes) < 5 else min(2, len(axis))) for axis in axes)), key=sum
         ):
@@ -184,9 +180,7 @@ class Problem:
             yield point
         for n in (4, 5, 6, 8, 12, 16, 24, 32, 50):
             far = sp.exp(10**n)
-            yield from (
-                [sp.sign(point) * far] if point in (sp.oo, -sp.oo) else (point + 1 / far, point - 1 / far)
-            )
+            yield from ([sp.sign(point) * far] if point in (sp.oo, -sp.oo) else (point + 1 / far, point - 1 / far))
 
     def fresh_symbol(self) -> sp.Symbol:
         """A real symbol whose name is not in use."""

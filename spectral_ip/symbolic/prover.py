@@ -47,9 +47,7 @@ def check_timeout(timeout: float) -> None:
         raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}")
 
 
-def _ranges(
-    parts: tuple[sp.Basic, ...], variable: sp.Symbol, domain: sp.Interval, where: Ranges | None
-) -> Ranges:
+def _ranges(parts: tuple[sp.Basic, ...], variable: sp.Symbol, domain: sp.Interval, where: Ranges | None) -> Ranges:
     """Check the symbols, and return the range of each parameter."""
     if not isinstance(variable, sp.Symbol):
         raise TypeError(f"variable must be a sympy Symbol, not {type(variable).__name__}")
@@ -80,11 +78,10 @@ def _run(job: Callable[..., T], parts: tuple[Any, ...], *options: Any) -> T:
     return job(Problem.of(*parts), *options)
 
 
-def ask(
-    job: Callable[[Problem], T], f: sp.Expr, t: sp.Symbol, domain: sp.Interval, where: Ranges, timeout: float
-) -> T:
+def ask(job: Callable[[Problem], T], f: sp.Expr, t: sp.Symbol, domain: sp.Interval, where: Ranges, timeout: float) -> T:
     """Run a job on a function in the worker; raises `Stuck` if it fails."""
-    return call(_run, job, (f, sp.S.Zero, t, domain, _ranges((f,), t, domain, where)), timeout=timeout)
+    result: T = call(_run, job, (f, sp.S.Zero, t, domain, _ranges((f,), t, domain, where)), timeout=timeout)
+    return result
 
 
 def _decide(
@@ -110,9 +107,7 @@ def _decide(
     for p, interval in ranges.items():
         text += f", {p} > 0" if interval == POSITIVE else f", {p} in {interval}"
         latex += rf",\ {tex(p)} > 0" if interval == POSITIVE else rf",\ {tex(p)} \in {tex(interval)}"
-    floats = ("Each float is read as the decimal that it prints as.",) * sp.Tuple(f, claimed, domain).has(
-        sp.Float
-    )
+    floats = ("Each float is read as the decimal that it prints as.",) * sp.Tuple(f, claimed, domain).has(sp.Float)
     return replace(verdict, claim=text, claim_latex=latex, steps=floats + verdict.steps)
 
 
@@ -179,9 +174,7 @@ def supremum(
         raise ValueError(f"digits must be a positive integer, not {digits!r}")
     check_timeout(timeout)
     try:
-        fields = call(
-            _run, find_supremum, (f, sp.S.Zero, variable, domain, ranges), int(digits), timeout=timeout
-        )
+        fields = call(_run, find_supremum, (f, sp.S.Zero, variable, domain, ranges), int(digits), timeout=timeout)
     except Stuck as error:
         fields = {"reason": str(error)}
     return Supremum(f, variable, domain, **fields)
@@ -202,9 +195,7 @@ def verify_supremum(
     With ``attained=True`` the claim is also that the supremum is a maximum. The other arguments are
     those of `supremum`.
     """
-    return _verify(
-        expr, as_expression(value, "value"), variable, domain, where, "max" if attained else "sup", timeout
-    )
+    return _verify(expr, as_expression(value, "value"), variable, domain, where, "max" if attained else "sup", timeout)
 
 
 def verify_bound(

@@ -25,9 +25,7 @@ def escaped(text: str) -> str:
 def tex(e: sp.Basic) -> str:
     """An expression in LaTeX. `lam` is λ, and a symbol's name is never read as a command."""
     names = {s: r"\lambda" for s in e.free_symbols if s.name == "lam"}
-    names |= {
-        s: rf"\text{{{escaped(s.name)}}}" for s in e.free_symbols if not s.name.replace("_", "", 1).isalnum()
-    }
+    names |= {s: rf"\text{{{escaped(s.name)}}}" for s in e.free_symbols if not s.name.replace("_", "", 1).isalnum()}
     return str(sp.latex(e, symbol_names=names))
 
 

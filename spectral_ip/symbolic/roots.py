@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any
 
 import sympy as sp
@@ -84,12 +84,20 @@ class _Bracket:
         self.ends = list(EVERYTHING)
         self.values: list[Any] = [None, None]
         self.spare = 40
+        self.coefficients = root.polynomial and [raw.from_int(int(c)) for c in root.polynomial.all_coeffs()]
+
+    def value(self, x: Any, prec: int) -> Box:
+        if not self.coefficients or abs(x[2]) > 10 * prec:
+            return attempt(self.root.equation, prec, {X: (x, x)})
+        # Horner's rule without rounding is exact, and much faster than intervals.
+        total = reduce(lambda total, c: raw.mpf_add(raw.mpf_mul(total, x), c), self.coefficients)
+        return raw.mpi_pos((total, total), prec)  # type: ignore[no-any-return]
 
     def probe(self, x: Any, prec: int) -> bool:
         if not (raw.mpf_lt(self.ends[0], x) and raw.mpf_lt(x, self.ends[1])):
             return False
         for spare in (self.spare, 4 * self.spare, 16 * self.spare):
-            value = attempt(self.root.equation, prec + spare, {X: (x, x)})
+            value = self.value(x, prec + spare)
             if is_narrow(value, 4) and box_sign(value):
                 side = int(box_sign(value) == self.root.direction)
                 self.ends[side], self.values[side] = x, value[0]

@@ -12,9 +12,7 @@ from .problem import Problem
 
 def _monomial(e: sp.Expr) -> sp.Expr:
     """The factors of a product that are positive powers of parameters."""
-    return sp.Mul(
-        *(f for f in sp.Mul.make_args(e) if f.as_base_exp()[0].is_Symbol and f.as_base_exp()[0].is_positive)
-    )
+    return sp.Mul(*(f for f in sp.Mul.make_args(e) if f.as_base_exp()[0].is_Symbol and f.as_base_exp()[0].is_positive))
 
 
 def _separate(e: sp.Expr, u: sp.Symbol) -> tuple[sp.Expr, sp.Expr]:

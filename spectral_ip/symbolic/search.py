@@ -13,8 +13,9 @@ import mpmath
 import sympy as sp
 from mpmath import libmp as raw
 
+from .ceilings import Ceiling
 from .deadline import Stuck, remaining, within
-from .intervals import Box, attempt, enclose, exact, greatest, is_finite, least, middle, tight
+from .intervals import Box, attempt, enclose, exact, greatest, is_finite, middle, tight
 from .maxima import peak_in
 from .problem import Problem
 from .regions import Region
@@ -37,8 +38,7 @@ class Search:
         self.best: sp.Expr | None = None
         self.pieces = 0
         self.notes: list[str] = []
-        kinked = problem.f.has(sp.Piecewise, sp.Abs, sp.Max, sp.Min)
-        self.slope = None if kinked else sp.diff(problem.f, problem.t)
+        self.bounds = Ceiling(problem.f, problem.t, self.prec)
 
     def raise_floor(self, value: Any, point: sp.Expr) -> None:
         if raw.mpf_gt(value, self.box[0]):
@@ -46,21 +46,11 @@ class Search:
 
     def ceiling(self, a: Any, b: Any, inside: Box) -> Any:
         """An upper bound of f on [a, b]; the value at the centre may raise the lower bound too."""
-        f, t, prec = self.problem.f, self.problem.t, self.prec
         x = middle(a, b)
-        centre = attempt(f, prec, {t: (x, x)})
+        centre = self.bounds.at(self.problem.f, x)
         if raw.mpf_lt(inside[0], x) and raw.mpf_lt(x, inside[1]) and abs(x[2]) < 5000:
             self.raise_floor(centre[0], exact(x))
-        top = attempt(f, prec, {t: (a, b)})[1]
-        if top == raw.finf:
-            return attempt(f, prec, {t: (a, b)}, closure=True)[1]
-        if self.slope is not None and is_finite((a, b)):
-            # The mean value theorem, whose excess shrinks with the square of the width.
-            slope = attempt(self.slope, prec, {t: (a, b)})
-            if is_finite(slope):
-                change = raw.mpi_mul(slope, raw.mpi_sub((a, b), (x, x), prec), prec)
-                top = least(top, raw.mpi_add(centre, change, prec)[1])
-        return top
+        return self.bounds.top(a, b, centre)
 
     def trimmed(self) -> tuple[sp.Expr, sp.Expr, Any]:
         """Give an end that defeats intervals, such as 0/0, to the exact method; return the rest and its bound."""
@@ -83,6 +73,8 @@ class Search:
                 self.raise_floor(box[0], peak.at)
                 top, ends[side] = greatest(top, box[1]), exact(cut)
                 self.notes += [f"Take first {part.lo} to {part.hi}.", *region.notes]
+                continue
+            self.notes += self.bounds.tame(part.lo, part.hi, side)
         return ends[0], ends[1], top
 
     def run(self, done: Callable[[Box], bool]) -> None:
@@ -91,9 +83,7 @@ class Search:
         left, right = enclose(lo, self.prec), enclose(hi, self.prec)
         for end, closed in zip((self.problem.lo, self.problem.hi), self.problem.closed, strict=True):
             if closed:
-                self.raise_floor(
-                    attempt(self.problem.f, self.prec, {self.problem.t: enclose(end, self.prec)})[0], end
-                )
+                self.raise_floor(attempt(self.problem.f, self.prec, {self.problem.t: enclose(end, self.prec)})[0], end)
         heap: list[tuple[Any, int, Any, Any, Any]] = []
         order = count()
 

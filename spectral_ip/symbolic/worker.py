@@ -64,8 +64,11 @@ def serve() -> None:
     requests, replies, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
     sys.set_int_max_str_digits(0)
     watch()
-    while requests.peek(1):
-        job, end = pickle.load(requests)
+    while True:
+        try:
+            job, end = pickle.load(requests)
+        except EOFError:
+            return
         seconds = max(end - time.time(), 0)
         # This ends a child that hangs after its parent has gone, even inside C code.
         faulthandler.dump_traceback_later(seconds + 5, exit=True)
@@ -96,9 +99,7 @@ def _child() -> tuple[subprocess.Popen[bytes], bytes]:
     here = Path(__file__).resolve().parent
     folders = {"spectral_ip": str(here.parent), "spectral_ip.symbolic": str(here)}
     pipe = subprocess.PIPE
-    child = subprocess.Popen(
-        [sys.executable, "-P", "-c", _START], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
-    )
+    child = subprocess.Popen([sys.executable, "-P", "-c", _START], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
     return child, pickle.dumps((sys.path, folders))
 
 
@@ -140,9 +141,7 @@ def call(function: Callable[..., T], *args: object, timeout: float) -> T:
         else:
             _end(child)
     if not answered:
-        raise Stuck(
-            f"the time limit of {timeout:g} s was reached" if late else "the worker process ended early"
-        )
+        raise Stuck(f"the time limit of {timeout:g} s was reached" if late else "the worker process ended early")
     result: T = pickle.loads(replies[0])
     if isinstance(result, Exception):
         raise result

@@ -1,0 +1,116 @@
+import mpmath
+import numpy as np
+import pytest
+import sympy as sp
+
+import spectral_ip as sip
+from spectral_ip.filters import ARRAYS
+from spectral_ip.symbolic import theory
+from spectral_ip.symbolic.namespaces import MPMATH, SYMPY
+
+
+class Clipped(sip.Filter):
+    """A user's filter with only g."""
+
+    def g(self, s, m):
+        return 1 / m.maximum(s, self.lam)
+
+
+@pytest.mark.parametrize(
+    ("filter", "constant", "value"),
+    [
+        (sip.IteratedTikhonov(1, order=5), "noise", "1.34496021497923888479841"),
+        (sip.IteratedTikhonov(1, order=3), 0.25, "0.422947192071183822677687"),
+        (sip.Showalter(1), "noise", "0.6381726863389514809353692"),
+        (sip.Landweber(50), "noise", "4.541178810293305237686896"),
+        (sip.NuMethod(5, nu=0.5), "factor", "1.223412401344212712409314"),
+        (sip.NuMethod(10, nu=0.5), "gain", "73.33333333333333333333333"),
+        (sip.NuMethod(5, nu=0.5), 0.5, "0.09090909090909090909090909"),
+    ],
+)
+def test_constants_to_twenty_digits(filter, constant, value):
+    known = theory(filter, timeout=60)
+    found = getattr(known, constant) if isinstance(constant, str) else known.bias(constant)
+    for number in (found.value.evalf(30), *found.enclosure):
+        assert abs(number / sp.Rational(value) - 1) < 1e-22
+
+
+@pytest.mark.parametrize(
+    ("filter", "qualification"),
+    [("tikhonov", 1), (sip.IteratedTikhonov(order=3), 3), ("tsvd", sp.oo), ("landweber", sp.oo), (Clipped(), sp.oo)],
+)
+def test_qualification_and_rate(filter, qualification):
+    known = theory(filter, timeout=60)
+    assert known.identity
+    assert known.qualification == qualification
+    assert known.rate(2).exponent == (sp.Rational(2, 3) if qualification == 1 else sp.Rational(4, 5))
+    assert known.rate(2).saturated is (qualification == 1)
+
+
+@pytest.mark.parametrize("filter", [sip.Tikhonov(), sip.Landweber(step=0.1), sip.NuMethod(nu=2), Clipped()])
+@pytest.mark.parametrize("p", [0.5, 3])
+def test_the_guaranteed_error_holds_in_a_solve_and_is_nearly_reached(filter, p):
+    sigma, delta, rho = 3 * np.geomspace(1, 1e-5, 150), 1e-4, 2.0
+    parameter, guarantee = theory(filter, timeout=60).rate(p).at(delta, rho, norm=3)
+    # One source and one error for each singular value, as separate right-hand sides.
+    truth = rho * np.diag(sigma ** (2 * p))
+    errors = [
+        np.linalg.norm(sip.solve(np.diag(sigma), data, filter.at(parameter)).x - x, axis=0).max()
+        for data, x in ((sigma * truth, truth), (delta * np.eye(150), 0))
+    ]
+    assert guarantee / 6 < sum(errors) <= guarantee * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("nu", [0.25, 0.5, 1, 3])
+def test_the_classical_bounds_on_the_nu_method_hold(nu):
+    known, s = theory(sip.NuMethod(nu=nu)), np.linspace(0, 1, 4001) ** 2
+    for k in (1, 2, 7, 40):
+        g, r = sip.NuMethod(k, nu=nu).g(s), sip.NuMethod(k, nu=nu).r(s)
+        for found, values in ((known.noise, s**0.5 * g), (known.gain, g), (known.bias(nu), s**nu * r)):
+            assert abs(values).max() <= float(found.enclosure.upper.subs(known.parameter, k))
+
+
+def test_a_wrong_residual_is_caught_and_gets_no_rate():
+    class Slip(Clipped):
+        def r(self, s, m):
+            return self.lam / (s + self.lam)
+
+    assert theory(Slip()).identity.verdict == "refuted"
+    with pytest.raises(ValueError, match="r = 1"):
+        theory(Slip()).rate(1)
+
+
+def test_an_equality_in_a_filter_is_not_lost():
+    class Spiked(sip.Filter):
+        def g(self, s, m):
+            return m.where(s == 0, 5 / self.lam, 1 / (s + self.lam))
+
+    known = theory(Spiked())
+    assert known.gain.value == 5 / known.parameter
+
+
+def test_filters_without_a_theory_are_refused():
+    class OnArrays(sip.Filter):
+        def g(self, s, m):
+            return -np.expm1(-s / self.lam) / s
+
+    with pytest.raises(TypeError, match="depends on the data"):
+        theory("cgls")
+    with pytest.raises(TypeError, match="namespace"):
+        theory(OnArrays())
+    with pytest.raises(ValueError, match="positive"):
+        theory("tikhonov").bias(-1)
+
+
+@pytest.mark.parametrize("x", [0, 0.375, -0.5])
+def test_the_three_namespaces_agree(x):
+    arguments = {"pow1p": (x, 7), "powrel": (x, -3), "minimum": (x, 0.25), "maximum": (x, 0.25), "log": (1 + x,)}
+    arguments |= {"sqrt": (1 + x,), "jacobi": (6, 1.5, abs(x)), "jacobirel": (6, 1.5, abs(x)), "where": (x > 0, 1, 2)}
+    for name in (name for name in vars(type(ARRAYS)) if not name.startswith("_")):
+        given = arguments.get(name, (x,))
+        expected = pytest.approx(float(getattr(ARRAYS, name)(*given)), rel=1e-12)
+        for namespace, number in ((SYMPY, sp.Rational), (MPMATH, mpmath.mpf)):
+            assert name in vars(type(namespace))
+            assert (
+                float(getattr(namespace, name)(*(a if isinstance(a, bool) else number(a) for a in given))) == expected
+            )

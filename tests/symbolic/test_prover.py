@@ -1,0 +1,97 @@
+import pickle
+
+import flint
+import numpy as np
+import pytest
+import sympy as sp
+
+from spectral_ip.symbolic import Root, supremum, verify_bound, verify_supremum
+
+t, lam, p = sp.symbols("t lam p")
+HALF_LINE, UNIT = sp.Interval(0, sp.oo), sp.Interval(0, 1)
+
+
+@pytest.mark.parametrize("assumptions", [{}, {"real": True}, {"positive": True}])
+def test_the_answer_is_in_the_callers_symbols(assumptions):
+    x, a = sp.symbols("x a", **assumptions)
+    found = supremum(x / (x**2 + a), x, HALF_LINE)
+    assert (found.value, found.attained, found.at) == (1 / (2 * sp.sqrt(a)), True, sp.sqrt(a))
+    assert [float(end.subs(a, 4)) for end in found.enclosure] == [0.25, 0.25]
+
+
+def test_cases_of_a_parameter():
+    found = supremum(t**p / (1 + t), t, HALF_LINE)
+    assert [found.value.subs(p, v) for v in (sp.S.Half, 1, 2)] == [sp.S.Half, 1, sp.oo]
+    assert [bool(found.attained.subs(p, v)) for v in (sp.S.Half, 1, 2)] == [True, False, False]
+
+
+def test_a_value_without_a_formula_is_exact_and_enclosed_to_the_digits_asked_for():
+    found = supremum(t - t**2 - t**6, t, UNIT, digits=200)
+    assert found.value.has(Root)
+    place = sp.CRootOf(6 * t**5 + 2 * t - 1, 0)
+    truth = (place - place**2 - place**6).evalf(260)
+    lower, upper = found.enclosure
+    assert lower <= truth <= upper
+    assert upper - lower < sp.Rational(1, 10**200)
+    assert verify_supremum(t - t**2 - t**6, place - place**2 - place**6, t, UNIT)
+    assert pickle.loads(pickle.dumps(found)) == found
+
+
+def test_a_transcendental_enclosure_against_arb():
+    saved, flint.ctx.prec = flint.ctx.prec, 600
+    w = -flint.arb(0.5) - (-flint.arb(-0.5).exp() / 2).lambertw(-1)
+    truth = sp.Rational(((1 - (-w).exp()) / w.sqrt()).str(150, radius=False))
+    flint.ctx.prec = saved
+    lower, upper = supremum((1 - sp.exp(-t)) / sp.sqrt(t), t, HALF_LINE, digits=100).enclosure
+    assert lower < truth < upper < lower + sp.Rational(1, 10**100)
+
+
+def test_without_an_exact_value_there_is_still_an_enclosure():
+    found = supremum(t * sp.sin(1 / t) * (t - 1), t, sp.Interval.Lopen(0, 1), digits=12, timeout=30)
+    x = np.linspace(0.2, 0.25, 200_001)
+    assert not found
+    assert found.reason
+    assert [float(end) for end in found.enclosure] == pytest.approx([max(x * np.sin(1 / x) * (x - 1))] * 2, rel=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "error", "message"),
+    [
+        (("t", t, UNIT), {}, TypeError, "never evaluated"),
+        ((t, "t", UNIT), {}, TypeError, "Symbol"),
+        ((t, t, (0, 1)), {}, TypeError, "Interval"),
+        ((sp.nan, t, UNIT), {}, ValueError, "real"),
+        ((sp.I * t, t, UNIT), {}, ValueError, "real"),
+        ((sp.sqrt(t - sp.S.Half), t, UNIT), {}, ValueError, "not real"),
+        ((sp.Piecewise((t, t < sp.S.Half)), t, UNIT), {}, ValueError, "no branch"),
+        ((sp.Function("f")(t), t, UNIT), {}, TypeError, "undefined function"),
+        ((t, sp.Symbol("t", positive=True), UNIT), {}, ValueError, "two different symbols"),
+        ((t * sp.Symbol("a", negative=True), t, UNIT), {}, ValueError, "positive"),
+        ((t, t, UNIT), {"where": {p: UNIT}}, ValueError, "not a parameter"),
+        ((t * p, t, UNIT), {"where": {p: sp.Interval(-1, 1)}}, ValueError, "positive"),
+        ((t, t, UNIT), {"digits": 0}, ValueError, "digits"),
+        ((t, t, UNIT), {"timeout": float("nan")}, ValueError, "timeout"),
+    ],
+)
+def test_bad_input_is_refused(arguments, options, error, message):
+    with pytest.raises(error, match=message):
+        supremum(*arguments, **options)
+
+
+def test_text_is_never_run(tmp_path):
+    code = f"open({str(tmp_path / 'ran')!r}, 'w')"
+    with pytest.raises(TypeError):
+        verify_bound(t, code, t, UNIT)
+    named = sp.Symbol(code)
+    assert verify_supremum(t * sp.exp(-t / named), named / sp.E, t, HALF_LINE)
+    assert not list(tmp_path.iterdir())
+
+
+def test_latex_renders_and_keeps_names_as_text():
+    proved = verify_bound(t / (t**2 + lam), 1 / sp.sqrt(lam), t, HALF_LINE)
+    assert r"\frac{t}{\lambda + t^{2}} \le \frac{1}{\sqrt{\lambda}}" in proved._repr_latex_()
+    assert proved.latex().count(r"\item") == len(proved.steps)
+    odd = sp.Symbol(r"\input{x}%")
+    for result in (supremum(odd * t, t, UNIT), verify_bound(odd * t, odd, t, UNIT)):
+        assert r"\input" not in result.latex()
+        assert r"\textbackslash{}input\{x\}\%" in result.latex()
