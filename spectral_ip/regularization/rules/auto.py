@@ -3,78 +3,93 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import fdtrc
 
-from spectral_ip.linalg.arrays import Array
+from spectral_ip.linalg.arrays import Array, column_norms
 from spectral_ip.regularization.candidates import Candidates
 from spectral_ip.regularization.family import Family
+from spectral_ip.regularization.posterior import risk_of
 from spectral_ip.regularization.rules.base import Rule
 from spectral_ip.regularization.search import Choice, Objective, first_crossing, minimize
-from spectral_ip.regularization.spectrum import Spectrum
+from spectral_ip.spaces import CoordinateSpace
 
-_RANK_DECAYS = (0, 1, 2, 3, 4, 6)
-_SMOOTHNESSES = (0, 0.25, 0.5, 1, 2)
-_SAMPLES = 64
 _WELL_CONDITIONED = 10.0
+_NEGLIGIBLE_FILTERING = 1e-3
+_SIGNIFICANCE = 1e-3
+_MOST_REGRESSORS = 500
+_BADLY_SCALED = 100.0
 
 
 @dataclass(frozen=True)
 class Auto(Rule):
     """Minimise the posterior mean of log ‖x − x_true‖². It needs no noise level and always answers.
 
-    The coefficients are modelled as βᵢ ~ N(0, η²(1 + ρᵢ)), with signal-to-noise ratio ρᵢ = κ·sᵢ^(1+μ)·i^(−p), and
-    the error is averaged over the posterior of (p, μ, κ). The logarithm keeps one unlikely model with a huge error from
-    deciding. Data that a system with condition number up to 10 fits exactly say nothing of the noise, and are simply
-    inverted.
+    The coefficients βᵢ = ⟨y, uᵢ⟩ are modelled as white noise of unknown level plus a part whose variance drifts down
+    the spectrum. That part starts as signal, and may turn into coloured noise or model error. The logarithm keeps one
+    unlikely reading of the data, with a huge error, from deciding.
+
+    The answer is the plain least-squares solution where the data show no noise worth filtering, where a system with
+    condition number up to 10 fits them exactly, and where only the units of its columns make a regression look ill
+    posed.
     """
 
     def criterion(self, c: Candidates) -> Array:
-        return _Posterior(c.spectrum)(c)
+        return risk_of(c.spectrum)(c)
 
     def choose(self, family: Family) -> Choice:
         spectrum = family.spectrum
+        k = spectrum.data.shape[1]
         if spectrum.missing < 0.5 and spectrum.s.min() * _WELL_CONDITIONED**2 >= 1:
-            k = spectrum.data.shape[1]
-            if not family.discrete:
-                return Choice(np.full(k, np.inf), [None] * k)
-            unfitted = Objective(self.name, lambda c: c.integrate(c.r**2), family)
-            exact = first_crossing(unfitted, np.array(1e-26), lambda j, v: "")
+            exact = self._unfiltered(family)
             if not exact.failures:
                 return Choice(exact.p, [None] * k)
-        return minimize(Objective(self.name, _Posterior(spectrum), family), textbook=False, density=3, tolerance=0.1)
+        risk = risk_of(spectrum)
+        choice = minimize(Objective(self.name, risk, family), textbook=False, density=3, tolerance=0.1)
+        removed = np.abs(family.residuals(choice.p[None])[0]).max(axis=1)
+        plain = (removed < _NEGLIGIBLE_FILTERING) | _is_regression(family, risk.kept)
+        if (plain & (removed > 0)).any():
+            exact = self._unfiltered(family)
+            plain[list(exact.failures)] = False
+            choice.p[plain] = exact.p[plain]
+        return choice
+
+    def _unfiltered(self, family: Family) -> Choice:
+        """Return the first position that gives the least-squares solution."""
+        k = family.spectrum.data.shape[1]
+        if not family.discrete:
+            return Choice(np.full(k, np.inf), [None] * k)
+        return first_crossing(Objective(self.name, _share_left_out, family), np.array(1e-20), lambda j, v: "")
 
 
-class _Posterior:
-    """Samples of the model for each right-hand side, and the mean log error of any filter factors under them."""
+def _share_left_out(c: Candidates) -> Array:
+    share: Array = c.integrate(c.r**2 / c.spectrum.s) / ((1 / c.spectrum.s) @ c.spectrum.data)
+    return share
 
-    def __init__(self, spectrum: Spectrum) -> None:
-        s, m = spectrum.s, spectrum.m
-        steps_per_decade = 2 * min(int(np.ceil(np.sqrt(m / 1000))), 4)
-        kappa = np.logspace(1, 32, 31 * steps_per_decade + 1)
-        shapes = np.array([s ** (1 + mu) * spectrum.ranks**-p for p in _RANK_DECAYS for mu in _SMOOTHNESSES])
-        inflation, energy = [], []
-        for shape in shapes:
-            total = 1 + kappa[:, None] * shape
-            inflation.append(np.log(total) @ spectrum.trace)
-            energy.append(np.reciprocal(total, out=total) @ spectrum.data)
-        variance = (np.vstack(energy) + spectrum.outside).T / m
-        evidence = -(m * np.log(variance) + np.concatenate(inflation)) * (1.0 if spectrum.is_complex else 0.5)
-        mass = np.cumsum(np.exp(evidence - evidence.max(axis=1, keepdims=True)), axis=1)
-        quantiles = (np.arange(_SAMPLES) + 0.5) / _SAMPLES
-        drawn = np.array([np.searchsorted(row, quantiles * row[-1]) for row in mass])
 
-        ratio = kappa[drawn % len(kappa), None] * shapes[drawn // len(kappa)]
-        wiener = ratio / (1 + ratio)
-        # The error is expanded about the mean Wiener factors, since about 0 its terms would cancel.
-        self._centre = wiener.mean(axis=1)
-        self._weight = spectrum.data.T / s
-        offset = self._centre[:, None] - wiener
-        self._slope = np.swapaxes(offset * self._weight[:, None], 1, 2)
-        unknown = np.take_along_axis(variance, drawn, axis=1) * (wiener @ (spectrum.trace / s))
-        self._floor = (unknown + np.einsum("ktn,knt->kt", offset, self._slope))[:, None]
-        self._least = unknown[:, None]
+def _is_regression(family: Family, kept: Array) -> Array:
+    """Return the right-hand sides whose weakest directions are significant, if the columns' units made them weak.
 
-    def __call__(self, c: Candidates) -> Array:
-        gap = np.swapaxes(c.f - self._centre, 0, 1)
-        error = (gap * gap) @ self._weight[..., None] + 2 * (gap @ self._slope) + self._floor
-        mean: Array = np.log(np.maximum(error, self._least)).mean(axis=2).T
-        return mean
+    Small singular values then say nothing of the size of the solution, and the F test against the residual decides.
+    """
+    spectrum = family.spectrum
+    weak = (kept.T < 0.5) | (spectrum.s == spectrum.s.min())[:, None]
+    count, real_parts = (spectrum.trace @ weak).clip(1), 1 + spectrum.is_complex
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        ratio = (spectrum.data * weak).sum(axis=0) / count / (spectrum.outside / spectrum.missing)
+    significant: Array = (ratio > 5) & (fdtrc(real_parts * count, real_parts * spectrum.missing, ratio) < _SIGNIFICANCE)
+    return significant & (significant.any() and _is_badly_scaled(family))
+
+
+def _is_badly_scaled(family: Family) -> bool:
+    """Return whether the columns are independent, and their sizes account for much of the condition number."""
+    if not hasattr(family, "expansion"):
+        return False
+    system, domain = family.expansion.system, family.expansion.form.operator.domain
+    n = len(system.sigma)
+    if not isinstance(domain, CoordinateSpace) or n != domain.dim or n > _MOST_REGRESSORS:
+        return False
+    square = domain.factor(system.right.matmat(np.diag(system.sigma / family.spectrum.norm))).T
+    sizes = column_norms(square)
+    if sizes.max() < _BADLY_SCALED * sizes.min():
+        return False
+    return bool(np.linalg.cond(square / sizes) < (system.sigma.max() / system.sigma.min()) ** 0.7)

@@ -1,0 +1,114 @@
+"""What the default rule believes before it sees the data: how a variance moves from one band to the next."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from spectral_ip.linalg.arrays import Array
+from spectral_ip.regularization.posterior.bands import Bands
+
+SIGNALS = 3
+"""The regimes are a rough, a decaying and a smooth solution, and after these coloured noise and model error."""
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The constants of the model; docs/default-rule.md says how they were set.
+
+    In each regime the variance of β goes as s^`s_power`·i^(−`rank_power`), and its logarithm wanders from that law.
+    """
+
+    s_power: tuple[float, ...] = (1.0, 1.03, 1.23, 0.0, 0.772)
+    rank_power: tuple[float, ...] = (0.0, 2.4, 3.7, 0.66, 0.0)
+    aliasing: tuple[float, ...] = (0.0, 1.0, 0.0, 0.0, 0.0)
+    s_wander: tuple[float, ...] = (0.07, 0.073, 0.21, 0.021, 0.14)
+    """The scale of a step, for each unit of log s."""
+    rank_wander: tuple[float, ...] = (0.37, 1.2, 1.8, 0.74, 0.71)
+    """The same for one unit of log i; it grows as the square root."""
+    least_wander: tuple[float, ...] = (0.095, 0.21, 0.21, 0.21, 0.21)
+    rise: tuple[float, ...] = (1.9, 2.0, 1.9, 0.97, 1.1)
+    """How much shorter steps up are than steps down."""
+    leaps: tuple[float, ...] = (0.0025, 0.016, 0.021, 0.00031, 0.00064)
+    """The rate of longer steps, for each unit of log i."""
+    leap: float = 1.8
+    """Their scale."""
+    revival: float = 0.003
+    """The chance that the signal starts afresh at any one level: a periodic structure's spectrum has gaps and peaks."""
+    headroom: float = 0.96
+    """Such a peak seldom holds more of ‖x‖² than this many times what the leading band does."""
+    first: tuple[float, ...] = (0.66, 1.5, 0.55)
+    """The odds of the signal regimes at the start."""
+    switches: tuple[tuple[float, ...], ...] = (
+        (0.0, 0.51, 0.16, 0.052, 0.00093),
+        (0.011, 0.0, 0.2, 0.03, 0.0019),
+        (0.0048, 0.38, 0.0, 0.023, 0.011),
+        (0.0, 0.0, 0.0, 0.0, 0.038),
+        (0.0, 0.0, 0.0, 0.072, 0.0),
+    )
+    """The rate of changes from one regime to another, for each unit of log i. An error never turns back into signal."""
+    absent: float = 0.078
+    """The chance that a single coefficient has no signal, as symmetry often arranges."""
+    faint: float = 0.082
+    """The chance that it has only a faint one."""
+    loudness: float = 110.0
+    """The log odds against coloured noise or model error, for each share of the data's energy that it would explain."""
+    noiseless: float = 25.0
+    """The weight of there being no white noise to see, where each unit of log η² has weight 1."""
+    few: float = 0.8
+    """That weight is for 64 data, and goes as their number to the power −`few`: small systems are often exact."""
+    depth: float = 16.0
+    """How far log η² then lies below the least energy seen."""
+    regularity: float = 15.0
+    """The most log odds against noise in one band whose coefficients scatter too little."""
+    smooth: float = 1.1
+    """The odds that a regular band of signal is so smooth that all its scatter is noise."""
+
+
+PRIOR = Prior()
+
+_LONGEST_FALL = 160
+# Outside the range the signal is gone, coloured noise carries on, and model error fades.
+_OUTSIDE_DRIFT = (-130, -130, -130, -1, -5)
+_OUTSIDE_WANDER = (1, 1, 1, 1.5, 3)
+
+
+def offsets(bands: Bands) -> Array:
+    """Return the shift of each band's integer grid of log variances, on which a law of s¹ is then exact."""
+    return np.append(np.log(bands.s) % 1, 0)[: len(bands.count)]
+
+
+def transitions(bands: Bands, levels: int, prior: Prior) -> tuple[Array, Array]:
+    """Return the chances of each step between bands: [step, regime, level, level] and [step, regime, regime].
+
+    Level 0 is a variance of zero, from which there is no way back.
+    """
+    by_rank, by_s = np.diff(np.log(bands.rank)).clip(0)[:, None], -np.diff(np.log(bands.s))[:, None]
+    # Aliasing levels off the spectrum of a solution with jumps or kinks towards the grid's highest frequency.
+    aliased = np.diff(np.log(np.sin(np.pi / 2 * bands.rank / bands.dimension)))[:, None]
+    drift = -(by_rank + prior.aliasing * (aliased - by_rank)) * prior.rank_power - by_s * prior.s_power
+    wander = np.sqrt(
+        by_rank * np.square(prior.rank_wander) + np.square(by_s * prior.s_wander) + np.square(prior.least_wander)
+    )
+    if len(bands.count) > len(bands.s):
+        drift, wander = np.vstack([drift, _OUTSIDE_DRIFT]), np.vstack([wander, _OUTSIDE_WANDER])
+        by_rank = np.vstack([by_rank, 0])
+    drift = (drift - np.diff(offsets(bands))[:, None]).clip(-_LONGEST_FALL)
+    fall = max(levels, int(-drift.min(initial=0)) + 8)
+    step = np.arange(-fall, levels) - drift[..., None]
+    chance = _logistic(np.maximum(step * np.array(prior.rise)[:, None], -step) / wander[..., None])
+    chance += (by_rank.clip(0.05) * prior.leaps)[..., None] * _logistic(np.abs(step) / prior.leap)
+    chance /= chance.sum(axis=-1, keepdims=True)
+    moves = sliding_window_view(chance[..., fall - levels + 1 :], levels, axis=-1)[..., ::-1, :].copy()
+    moves[..., 0] = chance.cumsum(axis=-1)[..., fall - np.arange(levels)]
+    moves[..., 0, :] = np.arange(levels) == 0
+    switches = np.eye(len(prior.switches)) + by_rank[..., None].clip(0.05) * prior.switches
+    return moves, switches / switches.sum(axis=-1, keepdims=True)
+
+
+def _logistic(distance: Array) -> Array:
+    """Return the logistic density at these distances from its centre, with a sum of 1 along the last axis."""
+    tail = np.exp(-distance.clip(max=100))
+    density: Array = tail / (1 + tail) ** 2
+    density /= density.sum(axis=-1, keepdims=True)
+    return density
