@@ -161,7 +161,7 @@ class Bidiagonalization:
 
 
 class _Basis:
-    """Orthonormal rows. A signed sum of them shows, at the cost of one, when a new vector has drifted into their span."""
+    """Orthonormal rows. Two signed sums of them show cheaply when a new vector has drifted into their span."""
 
     def __init__(self, capacity: int, length: int, dtype: Any) -> None:
         # Pages are not taken from the system until they are written to.
@@ -178,7 +178,7 @@ class _Basis:
 
     def orthogonalised(self, vector: Array) -> Array:
         before = _norm(vector)
-        if self._sketch.size and np.abs(self._sketch @ vector.conj()).max() <= _DRIFT * before:
+        if self._sketch.size and np.abs(np.einsum("ij,j", self._sketch, vector.conj())).max() <= _DRIFT * before:
             return vector
         for _ in range(2):
             vector = vector - (self.rows @ vector.conj()).conj() @ self.rows
@@ -210,7 +210,7 @@ class TraceQuadrature:
     def rule(self, steps: int, each_step: Callable[[], Any] = int) -> tuple[Array, Array]:
         """Return the nodes and weights after at least this many steps."""
         while len(self._alpha) < steps and self._u.any():
-            self._v, alpha = self._normalised(self._backward(self._u) - (self._beta or [0])[-1] * self._v)
+            self._v, alpha = self._normalised(self._backward(self._u) - (self._beta[-1] if self._beta else 0) * self._v)
             self._u, beta = self._normalised(self._deflated(self._forward(self._v) - alpha * self._u))
             self._alpha.append(alpha)
             self._beta.append(beta)
@@ -232,7 +232,7 @@ class TraceQuadrature:
 
 def random_signs(length: int, seed: int) -> Array:
     """Return probes for a trace. One errs by about √(2·trace), so a longer problem needs fewer."""
-    count = 4 if length < 2**13 else 2 if length < 2**17 else 1
+    count = 4 if length < 2**12 else 2 if length < 2**14 else 1
     signs: Array = np.random.default_rng(seed).integers(2, size=(length, count)) * 2.0 - 1
     return signs
 

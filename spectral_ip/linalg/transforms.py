@@ -93,6 +93,11 @@ def transform(x: Array, kind: str, axes: Axes, *, inverse: bool = False) -> Arra
     if kind == "hartley":
         return _hartley(x, axes)
     options: dict[str, Any] = {"axes": axes, "norm": "ortho", "workers": workers(x)}
+    if x.ndim > 2 and x.size >= 2**18 and x.shape[1] % 64 == 0:
+        # Rows a power of two apart compete for the same lines of the cache; a gap after each halves the time.
+        spaced = np.empty((x.shape[0], x.shape[1] + 8, *x.shape[2:]), x.dtype)[:, :-8]
+        spaced[...] = x
+        x, options["overwrite_x"] = spaced, True
     if kind == "sine":
         result: Array = fft.dstn(x, 1, **options)
     elif kind == "cosine":

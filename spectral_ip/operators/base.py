@@ -104,7 +104,7 @@ class Operator(ABC):
     def range_projection(self, cutoff: float | None = None) -> Operator:
         """Return the orthogonal projection on the range."""
         if self._matrix_free:
-            return self @ self.pinv(cutoff)
+            return ops.algebra.compose(self, self.pinv(cutoff))
         return self.svd().H.partial_isometry(cutoff, onto_domain=True)
 
     def function(self, f: Callable[[Array], Any], cutoff: float | None = None) -> Operator:
@@ -137,7 +137,7 @@ class Operator(ABC):
     @cached_property
     def dtype(self) -> np.dtype[Any]:
         """The type of the matrix's entries."""
-        return np.dtype(self.matmat(np.ones((self.shape[1], 1))).dtype)
+        return self.matvec(np.ones(self.shape[1])).dtype
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -67,9 +67,9 @@ class Convolution(Operator):
                 f"psf has shape {self.psf.shape}, but it must not be empty, and needs at least one axis "
                 f"and no more than the shape {self.domain.shape}"
             )
-        stencil = self.psf.reshape(self.psf.shape + (1,) * (len(self.domain.shape) - self.psf.ndim))
+        stencil: Array = self.psf.reshape(self.psf.shape + (1,) * (len(self.domain.shape) - self.psf.ndim))
         # One more zero gives an even length a middle entry.
-        self._stencil = np.pad(stencil, [(0, 1 - taps % 2) for taps in stencil.shape])
+        self._stencil: Array = np.pad(stencil, [(0, 1 - taps % 2) for taps in stencil.shape])
         self._axes = tuple(axis for axis, taps in enumerate(self._stencil.shape) if taps > 1)
         self._margins = [taps // 2 for taps in self._stencil.shape]
 
@@ -153,7 +153,7 @@ class Convolution(Operator):
 
     def _filtered(self, x: Array, conjugate: bool) -> Array:
         if not self._axes:
-            return x * (self.psf.conj() if conjugate else self.psf).item()
+            return x * (self.psf.conj() if conjugate else self.psf).reshape(1)
         if np.iscomplexobj(x) and not np.iscomplexobj(self.psf):
             return self._filtered(x.real, conjugate) + 1j * self._filtered(x.imag, conjugate)
         forward, back = (fft.fftn, fft.ifftn) if np.iscomplexobj(self.psf) else (fft.rfftn, fft.irfftn)
@@ -166,7 +166,8 @@ class Convolution(Operator):
 
     def _sources(self, n: int, margin: int) -> Array:
         """Return the entry that each place of a padded line copies, or −1 where it holds 0."""
-        return np.pad(np.arange(1, n + 1), margin, _PADDING[self.boundary]) - 1
+        sources: Array = np.pad(np.arange(1, n + 1), margin, _PADDING[self.boundary]) - 1
+        return sources
 
     def _folded(self, x: Array, axis: int) -> Array:
         """Undo the padding along one axis: add each margin entry to the one that it copied."""

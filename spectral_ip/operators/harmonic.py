@@ -56,7 +56,7 @@ class Waves(Operator):
 
     @property
     def _turns_pairs(self) -> bool:
-        return self.kind == "hartley" and np.iscomplexobj(self.phase)
+        return self.kind == "hartley" and self.phase is not None and np.iscomplexobj(self.phase)
 
     def _shaped(self, block: Array) -> Array:
         return block.reshape(*self.codomain.shape, block.shape[1])

@@ -1,11 +1,13 @@
 """Operators given by a dense or sparse matrix."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from spectral_ip.linalg.arrays import Array, as_array, squared
+from spectral_ip.linalg.sparse import STRIP_ENTRIES, Strips
 from spectral_ip.operators.base import Operator
 from spectral_ip.spaces import Block, Euclidean, Space, coordinates
 
@@ -39,12 +41,30 @@ class MatrixOperator(Operator):
         self.matrix = matrix
 
     def matmat(self, block: Block) -> Block:
-        return _product(self.matrix, block)
+        return self._times(block, transposed=False)
 
     def rmatmat(self, block: Block) -> Block:
         if np.iscomplexobj(self.matrix):
-            return _product(self.matrix.T, block.conj()).conj()
-        return _product(self.matrix.T, block)
+            return self._times(block.conj(), transposed=True).conj()
+        return self._times(block, transposed=True)
+
+    def _times(self, block: Array, transposed: bool) -> Array:
+        if np.iscomplexobj(block) and not np.iscomplexobj(self.matrix):
+            # NumPy would make a complex copy of the whole matrix.
+            pairs = self._times(np.ascontiguousarray(block).view(float), transposed)
+            return np.ascontiguousarray(pairs).view(complex)
+        if getattr(self.matrix, "format", None) == "csr" and self.matrix.nnz >= 2 * STRIP_ENTRIES:
+            return self._strips.transpose_times(block) if transposed else self._strips.times(block)
+        product: Array = (self.matrix.T if transposed else self.matrix) @ block
+        return product
+
+    @cached_property
+    def _strips(self) -> Strips:
+        return Strips(self.matrix)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Pickled, the strips would be a second and a third copy.
+        return {name: value for name, value in vars(self).items() if name != "_strips"}
 
     def squared_matmat(self, block: Array) -> Array:
         sums: Array = (abs(self.matrix).power(2) if sparse.issparse(self.matrix) else squared(self.matrix)) @ block
@@ -66,11 +86,3 @@ def spaces_for(shape: tuple[int, ...], domain: Space | None, codomain: Space | N
     if tuple(shape) != needed:
         raise ValueError(f"the matrix has shape {tuple(shape)}, but a map from {domain} to {codomain} needs {needed}")
     return domain, codomain
-
-
-def _product(matrix: Any, block: Array) -> Any:
-    if np.iscomplexobj(block) and not np.iscomplexobj(matrix):
-        # NumPy would make a complex copy of the whole matrix.
-        pairs = _product(matrix, np.ascontiguousarray(block).view(float))
-        return np.ascontiguousarray(pairs).view(complex)
-    return matrix @ block

@@ -1,5 +1,6 @@
 """A million atoms as a thousand, for a rule to search; and exact figures for them without a million-fold array."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -40,7 +41,9 @@ def binned(spectrum: Spectrum) -> Spectrum:
     keys = s.view(np.int64) >> _SHIFT
     first = int(least.view(np.int64)) >> _SHIFT
     keys -= first
-    pools = np.column_stack([np.bincount(keys, w) for w in (spectrum.trace, *spectrum.data.T)])
+    trace = spectrum.trace
+    counts = np.bincount(keys, trace) if any(trace.strides) else np.bincount(keys) * trace[0]
+    pools = np.column_stack([counts, *(np.bincount(keys, w) for w in spectrum.data.T)])
     lowest_of_head = len(pools) - np.searchsorted(np.cumsum(pools[::-1, 0]), _HEAD, "right")
     head, full = np.flatnonzero(keys >= lowest_of_head), np.flatnonzero(pools[:lowest_of_head].any(axis=1))[::-1]
     centres = (((full + first) << _SHIFT) + (1 << _SHIFT - 1)).view(float).clip(least, s.max())
@@ -90,15 +93,29 @@ def _choose_rank(rule: Rule, family: TruncationFamily) -> Choice:
 class Blockwise(Candidates):
     """Candidates whose figures are summed over a few atoms at a time, in the processor's cache."""
 
-    @cached_property
-    def _sums(self) -> Array:
-        whole, total = self.spectrum, np.zeros((3, len(self.p), self.spectrum.data.shape[1]))
-        width = max(_CHUNK // len(self.p), 1024)
+    def filtered(self, coefficients: Array, sigma: Array) -> Array:
+        """Return f·coefficients/σ, for one candidate of each right-hand side or for many of a single one."""
+        result = np.empty((len(sigma), len(self.p) * coefficients.shape[1]), coefficients.dtype)
+        for part, c in self._parts():
+            np.multiply(c.f.reshape(-1, c.f.shape[2]).T / sigma[part, None], coefficients[part], out=result[part])
+        return result
+
+    def _parts(self) -> Iterator[tuple[slice, Candidates]]:
+        whole, width = self.spectrum, max(_CHUNK // len(self.p), 1024)
         for start in range(0, len(whole.s), width):
             part = slice(start, start + width)
             few = replace(whole, s=whole.s[part], data=whole.data[part], trace=whole.trace[part])
-            c = Candidates(type(self.family)(self.family.filter, few), self.p)
-            total += np.broadcast_arrays(c.moment(lambda q: q.r**2), c.size, c.trace(lambda q: q.f))
+            yield part, Candidates(type(self.family)(self.family.filter, few), self.p)
+
+    @cached_property
+    def _sums(self) -> Array:
+        total = np.zeros((3, len(self.p), self.spectrum.data.shape[1]))
+        for _, c in self._parts():
+            # BLAS would wake its threads for each of these short sums, and leave them spinning during the transform.
+            f, r, few = c.f, c.r, c.spectrum
+            total[0] += np.einsum("pkn,nk->pk", r * r, few.data)
+            total[1] += np.einsum("pkn,nk->pk", f * f / few.s, few.data)
+            total[2] += np.einsum("pkn,n->pk", f, few.trace)
         return total
 
     @cached_property

@@ -6,8 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from spectral_ip.filters import Filter
-from spectral_ip.linalg.arrays import Array, squared
-from spectral_ip.operators import MatrixOperator, SingularSystem
+from spectral_ip.linalg.arrays import Array, column_norms, squared
+from spectral_ip.linalg.memory import require_memory
+from spectral_ip.operators import MatrixOperator, Operator, SingularSystem
+from spectral_ip.operators.algebra import Product, factors
+from spectral_ip.operators.elementary import Placement
 from spectral_ip.operators.singular import EXACT
 from spectral_ip.regularization import binning
 from spectral_ip.regularization.candidates import Candidates, bind
@@ -33,16 +36,16 @@ class Expansion:
     def exact(cls, form: StandardForm, system: SingularSystem, data: Block) -> "Expansion":
         """Expand the data in a whole singular system of Ā, with its zero values already left out."""
         Y, rank, norm = form.operator.codomain, len(system.sigma), system.norm or 1.0
-        coefficients, scale = system.left.adjmat(data), Y.norms(data)
+        scale = Y.norms(data)
         scale = np.where(scale > 0, scale, 1)
         # Data in an RKHS have no finite dimension; all that lies beyond the range counts as one.
         missing = max(Y.dim - form.free - rank, 0) if isinstance(Y, CoordinateSpace) else 1
-        outside = (Y.norms(data - system.left.matmat(coefficients)) / scale) ** 2 if missing else np.zeros(len(scale))
+        coefficients, outside = _split(system.left, data) if missing else (system.left.adjmat(data), 0 * scale)
         spectrum = Spectrum(
             (system.sigma / norm) ** 2,
             squared(coefficients / scale),
-            np.ones(rank),
-            outside,
+            np.broadcast_to(1.0, rank) if rank > binning.BIN_FROM else np.ones(rank),
+            (outside / scale) ** 2,
             missing,
             norm,
             scale,
@@ -64,9 +67,9 @@ class Expansion:
         family.expansion = self
         return family
 
-    def fit(self, filter: Filter, rule: Rule | None) -> "Fit":
-        """Apply the filter at its own parameter, or at the one the rule chooses."""
-        family, k = self.family(filter), self.coefficients.shape[1]
+    def fit(self, filter: Filter, rule: Rule | None, family: Family | None = None) -> "Fit":
+        """Apply the filter at its own parameter, or at the one the rule chooses; an earlier fit may lend its family."""
+        family, k = family or self.family(filter), self.coefficients.shape[1]
         if rule is None:
             return Fit(self, family, Choice(np.full(k, family.position()), [None] * k))
         # Data with nothing in the range have the solution 0 at every parameter.
@@ -83,13 +86,14 @@ class Expansion:
 
     def solutions(self, c: Candidates) -> Block:
         """Return z for one candidate of each right-hand side, or for many candidates of a single one."""
-        rank = len(self.system.sigma)
-        factors = c.f[..., :rank].reshape(c.f.shape[0] * c.f.shape[1], rank).T
-        gains = factors / self.system.sigma[:, None]
+        rank, A = len(self.system.sigma), self.form.operator
+        if isinstance(c, binning.Blockwise):
+            require_memory(4 * len(c.p) * rank, f"{len(c.p):,} solutions of {rank:,} entries", "take them one by one")
+            return self.system.right.matmat(c.filtered(self.coefficients, self.system.sigma))
+        f = c.f[..., :rank].reshape(c.f.shape[0] * c.f.shape[1], rank).T
+        gains = f / self.system.sigma[:, None]
         z = self.system.right.matmat(gains * self.coefficients)
-        unfiltered = (factors == 1).all(axis=0)
-        A = self.form.operator
-        if self.system.cutoff == EXACT and isinstance(A, MatrixOperator) and unfiltered.any():
+        if self.system.cutoff == EXACT and isinstance(A, MatrixOperator) and (unfiltered := (f == 1).all(axis=0)).any():
             # One step of refinement gives the small entries of a badly scaled least-squares solution QR's accuracy.
             residual = self.data - A.matrix @ z.astype(np.result_type(z, np.longdouble))
             misfit = self.system.left.adjmat(residual.astype(z.dtype))
@@ -112,6 +116,17 @@ class Expansion:
         A, spectrum = self.form.operator, self.spectrum
         by_gram = isinstance(A.domain, RKHS) and isinstance(A.codomain, CoordinateSpace)
         return by_gram and spectrum.missing > 0 and bool(spectrum.s.min(initial=1) < 1e6 * self.system.cutoff**2)
+
+
+def _split(U: Operator, data: Block) -> tuple[Array, Array]:
+    """Return U*·data, and the norm of what lies outside the range of U."""
+    *whole, last = factors(U)
+    if isinstance(last, Placement) and last.indices.dtype == bool and last.shape[0] == getattr(U.codomain, "dim", 0):
+        # U is part of a whole basis, whose other coefficients are the rest. That saves a transform.
+        coefficients = Product(*whole).adjmat(data)
+        return last.rmatmat(coefficients), column_norms(Placement(~last.indices, last.shape[0]).rmatmat(coefficients))
+    coefficients = U.adjmat(data)
+    return coefficients, U.codomain.norms(data - U.matmat(coefficients))
 
 
 @dataclass(frozen=True, eq=False)

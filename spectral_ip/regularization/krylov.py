@@ -15,6 +15,7 @@ from spectral_ip.operators.decompose import whitened
 from spectral_ip.operators.elementary import Basis
 from spectral_ip.regularization.expansion import Expansion, Fit
 from spectral_ip.regularization.family import Family
+from spectral_ip.regularization.power_law import for_quadrature
 from spectral_ip.regularization.rules import Rule
 from spectral_ip.regularization.spectrum import Spectrum
 from spectral_ip.regularization.standard_form import StandardForm
@@ -23,6 +24,7 @@ from spectral_ip.spaces import Block, Euclidean, coordinates
 METHOD = "golub-kahan"
 _FIRST_STEPS = 32
 _CONVERGED = 1e-5
+_MARGIN = 8
 _PESSIMISM = 100
 """About how far the bound from the residual overstates the error."""
 
@@ -112,7 +114,17 @@ class Projection:
 
     def fit(self, filter: Filter, rule: Rule | None, earlier: Fit | None) -> Fit:
         """Fit in the present space, with a trace that is accurate down to the parameter of an earlier fit."""
-        return self.expansion(filter, earlier).fit(filter, rule)
+        expansion, stand_in = self.expansion(filter, earlier), for_quadrature(rule)
+        spectrum, counted = expansion.spectrum, len(self._counted)
+        if stand_in is rule or self.process.exhausted or (spectrum.missing < 0.5 and spectrum.s.min() >= 0.01):
+            return expansion.fit(filter, rule)
+        # The default rule itself is believed where converged triplets reach well past its choice.
+        if (
+            counted > _MARGIN
+            and 2 * ((fit := expansion.fit(filter, rule)).chosen.dof - spectrum.free) + _MARGIN <= counted
+        ):
+            return fit
+        return expansion.fit(filter, stand_in)
 
     def expansion(self, filter: Filter, earlier: Fit | None, deep: bool = False) -> Expansion:
         """Return the data's expansion in the present space; if `deep`, the probes go as far as it does."""

@@ -20,6 +20,7 @@ from spectral_ip.regularization.family import Family
 from spectral_ip.regularization.krylov import METHOD, Effort, Projection
 from spectral_ip.regularization.penalty import NO_INVERSE
 from spectral_ip.regularization.pencil import Pencil
+from spectral_ip.regularization.power_law import for_quadrature
 from spectral_ip.regularization.rules import Auto, Rule
 from spectral_ip.regularization.search import DENSITY
 from spectral_ip.regularization.standard_form import StandardForm
@@ -72,10 +73,14 @@ class Router:
             for start in range(done, count, batch):
                 yield Expansion.exact(self.form, self.system, data[:, start : start + batch]).fit(filter, rule)
 
+    def is_exact(self, filter: Filter, rule: Rule | None, count: int) -> bool:
+        """Whether this many right-hand sides are expanded in the singular system, which then serves other rules too."""
+        return not self._projects(filter, rule, count)
+
     def path(self, data: Block, filter: Filter, wanted: list[Filter] | None) -> tuple[Expansion, Array]:
         """Return an expansion of one right-hand side, and the positions in it of the `wanted` filters.
 
-        By default they cross the spectrum; matrix-free, they go on past the default rule's choice as far as has settled.
+        By default they cross the spectrum; matrix-free, they pass the default rule's choice and end where settled.
         """
         if self._projects(filter, None, np.inf) and data.any() and wanted != []:
             with progress_bar("Golub–Kahan") as bar:
@@ -155,10 +160,10 @@ class Router:
                 return smooth
             if fit := truncation.by_triplets(self.form, data, filter, rule, smooth.chosen.dof.item()):
                 return fit
-        fit = truncation.soft_cut(smooth.expansion).fit(filter, rule)
+        fit = truncation.soft_cut(smooth.expansion).fit(filter, for_quadrature(rule))
         if rule is None:
             raise ConvergenceError(
-                f"{filter} needs more than {truncation.most_triplets(self.form)} singular triplets, too many to compute "
+                f"{filter} needs more than {truncation.most_triplets(self.form)} triplets, too many to compute "
                 "matrix-free; let a rule choose the rank, use a smooth filter, or pay for method='svd'",
                 fit,
             )
@@ -194,8 +199,8 @@ class Router:
     def _checked(self, fit: Fit, settled: bool) -> Fit:
         if not settled and not fit.choice.failures:
             raise ConvergenceError(
-                f"the solution did not settle in {self.max_steps} steps; regularise more, raise max_steps or tolerance, "
-                "or take the last iterate from this error's solution",
+                f"the solution did not settle in {self.max_steps} steps; regularise more, raise max_steps or "
+                "tolerance, or take the last iterate from this error's solution",
                 fit,
             )
         return fit
