@@ -10,6 +10,7 @@ import numpy as np
 from spectral_ip.filters import Filter
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.regularization.errors import ConvergenceError, ParameterChoiceError
+from spectral_ip.regularization.expansion import Fit
 from spectral_ip.regularization.problem import Problem
 from spectral_ip.regularization.rules import Oracle, Rule
 
@@ -42,19 +43,24 @@ class Trial:
     oracle: Oracle
 
     def __call__(self) -> list[Outcome]:
-        best = self._outcome(self.data, self.filter.at(None), self.oracle)
-        return [
-            best,
-            *(best if rule is self.oracle else self._outcome(self.data, self.filter, rule) for rule in self.rules),
-        ]
+        shared: list[Fit] = []
+        best = self._outcome(self.data, self.filter.at(None), self.oracle, shared)
+        others = (best if r is self.oracle else self._outcome(self.data, self.filter, r, shared) for r in self.rules)
+        return [best, *others]
 
-    def _outcome(self, data: Array, filter: Filter, rule: Rule | None) -> Outcome:
-        form, count = self.problem.form, data.shape[1]
+    def _outcome(self, data: Array, filter: Filter, rule: Rule | None, shared: list[Fit]) -> Outcome:
+        """`shared` holds the first exact fits of these data, whose expansions and families later rules use again."""
+        form, router, count = self.problem.form, self.problem.router, data.shape[1]
         try:
-            fits = list(self.problem.router.fits(form.reduce(data), filter, rule))
+            exact = rule is not None and router.is_exact(filter, rule, count)
+            if exact and shared:
+                fits = [fit.expansion.fit(filter, rule, fit.family) for fit in shared]
+            else:
+                fits = list(router.fits(form.reduce(data), filter, rule))
+                shared.extend(fits if exact else [])
         except (ParameterChoiceError, ConvergenceError, MemoryError) as error:
             if count > 1:
-                return Outcome.joined([self._outcome(data[:, [j]], filter, rule) for j in range(count)])
+                return Outcome.joined([self._outcome(data[:, [j]], filter, rule, []) for j in range(count)])
             return Outcome(np.full(1, np.nan), np.full(1, np.nan), {0: str(error)})
         parts, start = [], 0
         for fit in fits:

@@ -6,7 +6,6 @@ A filter is written against a namespace `m`, so the same lines run on arrays, in
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from spectral_ip.linalg import jacobi
 
@@ -24,7 +23,9 @@ class Namespace:
 
     def exprel(self, x: Any) -> Any:
         """(eˣ − 1)/x, and 1 at x = 0"""
-        return special.exprel(x)
+        # SciPy's exprel is not vectorised, and takes several times as long.
+        zero = np.asarray(x) == 0
+        return (np.expm1(x) + zero) / (x + zero)
 
     def log(self, x: Any) -> Any:
         """log x"""
@@ -60,7 +61,8 @@ class Namespace:
 
     def powrel(self, x: Any, k: Any) -> Any:
         """((1 + x)ᵏ − 1)/x, and k at x = 0"""
-        return np.where(x == 0, k, self._power(np.expm1, x, k, 1) / np.where(x == 0, 1, x))
+        ratio = self._power(np.expm1, x, k, 1) / np.where(x == 0, 1, x)
+        return np.where(x == 0, k, ratio) if np.any(x == 0) else ratio
 
     def jacobi(self, k: Any, alpha: Any, s: Any) -> Any:
         """The Jacobi polynomial P_k^(α,−½)(1 − 2s), scaled to 1 at s = 0"""
@@ -72,10 +74,12 @@ class Namespace:
 
     @staticmethod
     def _power(exponential: Any, x: Any, k: Any, less: int) -> Any:
-        positive = np.asarray(x) > -1
-        result = np.asarray(exponential(k * np.log1p(np.where(positive, x, 0))))
-        if not positive.all():
-            x, k, rest = np.broadcast_arrays(x, np.asarray(k, float), ~positive)
+        positive, real = np.asarray(x) > -1, np.asarray(x) >= -1
+        # This stands for log 0: it gives 0 for any k > 0, and 1 for k = 0. Landweber's default step meets it at σ₁.
+        logarithm = np.where(positive, np.log1p(np.where(positive, x, 0)), -1e200)
+        result = np.asarray(exponential(k * logarithm))
+        if not real.all():
+            x, k, rest = np.broadcast_arrays(x, np.asarray(k, float), ~real)
             result[rest] = (1.0 + x[rest]) ** k[rest] - less
         return result
 

@@ -1,5 +1,6 @@
 """Jacobi polynomials R_k(s) = P_k^(α,−½)(1 − 2s) / P_k^(α,−½)(1) on [0, 1], at a cost bounded in k."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from scipy import special
 from spectral_ip.linalg.arrays import Array
 
 _LAST_BY_RECURRENCE = 512
+_FEW_STEPS = 32
+_MOST_KEPT = 1024
 
 
 def jacobi_recurrence(k: int, alpha: Any) -> tuple[Any, Any]:
@@ -25,16 +28,10 @@ def jacobi(k: Any, alpha: float, s: Any) -> Array:
     shape = np.broadcast_shapes(k.shape, s.shape)
     small = k <= _LAST_BY_RECURRENCE
     degrees, row = np.unique(np.where(small, k, 0), return_inverse=True)
-    table = np.ones((len(degrees), s.size))
-    rows = {int(degree): i for i, degree in enumerate(degrees)}
-    flat = s.ravel()
-    value, change = np.ones(s.size), np.zeros(s.size)
-    for j in range(1, int(degrees[-1]) + 1):
-        mu, omega = jacobi_recurrence(j, alpha)
-        change = mu * change - omega * flat * value
-        value += change
-        if j in rows:
-            table[rows[j]] = value
+    if degrees[-1] > _FEW_STEPS and s.size <= _MOST_KEPT:
+        table = _every_degree(float(alpha), s.tobytes())[degrees.astype(int)]
+    else:
+        table = _by_recurrence(degrees, alpha, s.ravel())
     result = np.array(table[row.reshape(k.shape), np.arange(s.size).reshape(s.shape)])
     if not small.all():
         large = np.broadcast_to(~small, shape)
@@ -55,6 +52,26 @@ def jacobirel(k: Any, alpha: float, s: Any) -> Array:
         total += term
     result[near] = total
     return result
+
+
+def _by_recurrence(degrees: Array, alpha: float, s: Array) -> Array:
+    """Return one row for each of the increasing degrees."""
+    table, rows = np.ones((len(degrees), s.size)), {int(degree): i for i, degree in enumerate(degrees)}
+    value, change = np.ones(s.size), np.zeros(s.size)
+    for j in range(1, int(degrees[-1]) + 1):
+        mu, omega = jacobi_recurrence(j, alpha)
+        change = mu * change - omega * s * value
+        value += change
+        if j in rows:
+            table[rows[j]] = value
+    return table
+
+
+@functools.lru_cache(maxsize=2)
+def _every_degree(alpha: float, s: bytes) -> Array:
+    """Return the whole table, since a search comes back to the same points many times."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return _by_recurrence(np.arange(_LAST_BY_RECURRENCE + 1), alpha, np.frombuffer(s))
 
 
 def _by_bessel(k: Array, alpha: float, s: Array) -> Array:
@@ -83,5 +100,14 @@ def _by_bessel(k: Array, alpha: float, s: Array) -> Array:
 
 def _bessel(order: float, z: Array) -> Array:
     """Return Γ(order + 1)·(2/z)^order·J_order(z), which is 1 at z = 0."""
-    value: Array = special.hyp0f1(order + 1, -(z * z) / 4)
+    value, far = np.empty(z.shape), z > 50 + 5 * order**2
+    value[~far] = special.hyp0f1(order + 1, -(z[~far] ** 2) / 4)
+    z = z[far]
+    # Hankel's expansion, J = √(2/πz)·(P·cos − Q·sin). Out here 12 terms reach rounding level, at a tenth of the cost.
+    j = np.arange(1, 12)
+    terms = np.append(1, np.cumprod((4 * order**2 - (2 * j - 1) ** 2) / (8 * j)))
+    even, odd = (np.polyval(np.trim_zeros(terms[i::2][::-1], "f"), -(z**-2.0)) for i in (0, 1))
+    phase = z - (order + 0.5) * np.pi / 2
+    size = np.exp(special.gammaln(order + 1) + (order + 0.5) * np.log(2 / z)) / np.sqrt(np.pi)
+    value[far] = size * (even * np.cos(phase) - odd / z * np.sin(phase))
     return value

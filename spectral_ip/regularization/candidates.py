@@ -54,13 +54,13 @@ class Candidates:
     @cached_property
     def misfit(self) -> Array:
         """‖Ax − y‖²/scale², which stays in range whatever the units."""
-        misfit: Array = self.moment(lambda q: q.r**2) + self.spectrum.outside
+        misfit: Array = self._recorded("misfit", self.moment, lambda q: q.r**2) + self.spectrum.outside
         return misfit
 
     @cached_property
     def size(self) -> Array:
         """‖x‖²·σ₁²/scale², likewise."""
-        return self.moment(lambda q: q.f**2 / self.spectrum.s)
+        return self._recorded("size", self.moment, lambda q: q.f**2 / self.spectrum.s)
 
     @property
     def residual_norm(self) -> Array:
@@ -105,7 +105,11 @@ class Candidates:
     @cached_property
     def residual_dof(self) -> Array:
         """m − dof, without cancellation."""
-        return self.trace(lambda q: q.r) + self.spectrum.missing
+        return self._recorded("residual_dof", self.trace, lambda q: q.r) + self.spectrum.missing
+
+    def _recorded(self, name: str, total: Callable[[Any], Array], formula: Callable[[Any], Any]) -> Array:
+        """Return total(formula), which CGLS has already noted on its way."""
+        return self.family.figure(name, self.p) if isinstance(self.family, KrylovFamily) else total(formula)
 
     def moment(self, formula: Callable[[Any], Any], measure: Array | None = None) -> Array:
         """Return Σᵢ formula(q)ᵢ·measureᵢ, for a formula in the factors `q.f` and `q.r`; by default against the data."""

@@ -11,6 +11,7 @@ from spectral_ip.regularization.family import Family
 from spectral_ip.regularization.spectrum import Spectrum
 
 _FIRST_DEPTH = 32
+_FIGURES = ("misfit", "size", "residual_dof", "change")
 
 
 class KrylovFamily(Family):
@@ -24,18 +25,20 @@ class KrylovFamily(Family):
 
     def __init__(self, filter: Filter, spectrum: Spectrum) -> None:
         super().__init__(filter, spectrum)
-        self._sigma, self._data = np.sqrt(spectrum.s), np.sqrt(spectrum.data.T)
+        self._sigma, self._data = np.sqrt(spectrum.s), np.sqrt(spectrum.data.T, order="C")
         k, n = self._data.shape
-        self._fitted, self._envelope = np.zeros((1, k, n)), np.ones((1, k, n))
-        self._basis = np.empty((k, 0, n))
-        self._direction, self._envelope_direction = np.zeros((2, k, n))
-        self._last_size = np.full((k, 1), np.inf)
-        self._active, self._steps = np.ones((k, 1), bool), np.zeros(k)
+        self._unseen = np.nonzero(self._data == 0)
+        self._reciprocal = 1 / np.where(self._data > 0, self._data, 1)
+        self._f, self._envelope, self._basis = np.zeros((1, k, n)), np.ones((1, k, n)), np.empty((k, 0, n))
+        self._figures = np.zeros((1, len(_FIGURES), k))
+        self._figures[0, 0], self._figures[0, 2] = spectrum.data.sum(axis=0), spectrum.trace.sum()
+        self._fitted, self._direction, self._envelope_direction = np.zeros((3, k, n))
+        self._residual, self._last_size = self._data.copy(), np.full(k, np.inf)
+        self._active, self._steps, self._done = np.ones(k, bool), np.zeros(k), 0
 
     def factors(self, p: Array) -> Array:
         at = self._index(p)
-        seen = self._data > 0
-        return np.where(seen, self._fitted[at] / np.where(seen, self._data, 1), 1 - self._envelope[at])
+        return self._f[at]
 
     def residuals(self, p: Array) -> Array:
         return 1 - self.factors(p)
@@ -44,6 +47,11 @@ class KrylovFamily(Family):
         at = self._index(p)
         return self._envelope[at]
 
+    def figure(self, name: str, p: Array) -> Array:
+        """Return one of the sums over the atoms that each step records; "change" is the square of ‖xₖ − xₖ₋₁‖."""
+        at = self._index(p)
+        return self._figures[:, _FIGURES.index(name)][at]
+
     def grid(self, density: int) -> Array:
         return list(self.grids(density))[-1][0]
 
@@ -51,15 +59,15 @@ class KrylovFamily(Family):
         depth, last = _FIRST_DEPTH, len(self._sigma)
         while depth < last:
             self._run(depth)
-            if len(self._fitted) <= depth:
+            if self._done < depth:
                 break
             yield np.arange(depth + 1.0), depth / 2
             depth *= 2
         self._run(last)
-        yield np.arange(float(len(self._fitted))), np.inf
+        yield np.arange(self._done + 1.0), np.inf
 
     def last(self) -> Array:
-        return np.where(self._active[:, 0], np.inf, self._steps)
+        return np.where(self._active, np.inf, self._steps)
 
     def textbook(self, p: Array) -> Array:
         return p >= 1
@@ -67,50 +75,79 @@ class KrylovFamily(Family):
     def gain_at(self, s: float, p: Array) -> Array:
         return np.zeros(p.shape)
 
-    def _index(self, p: Array) -> tuple[Array, Array]:
-        self._run(int(p.max(initial=0)))
-        return p.clip(max=len(self._fitted) - 1).astype(int), np.arange(len(self._data))
+    def _index(self, p: Array) -> tuple[Array, Array] | slice:
+        self._run(int(min(p.max(initial=0), len(self._sigma))))
+        rows = p.clip(max=self._done).astype(int)
+        if rows.shape[1] == 1 and len(rows) > 1 and (np.diff(rows[:, 0]) == 1).all():
+            return slice(rows[0, 0], rows[-1, 0] + 1)
+        return rows, np.arange(len(self._data))
 
     def _run(self, depth: int) -> None:
-        done, (k, n) = len(self._fitted) - 1, self._data.shape
-        depth = min(depth, n)
-        if depth <= done or not self._active.any():
+        k, n = self._data.shape
+        if depth <= self._done or not self._active.any():
             return
         require_memory(5 * depth * k * n, f"{depth:,} CGLS iterations on {n:,} singular values", "use another filter")
-        self._basis = np.concatenate([self._basis, np.zeros((k, depth - done, n))], axis=1)
-        fitted, envelope = [self._fitted[-1]], [self._envelope[-1]]
-        for step in range(done, depth):
-            if not self._step(step, fitted, envelope):
-                break
-        self._fitted = np.concatenate([self._fitted[:-1], fitted])
-        self._envelope = np.concatenate([self._envelope[:-1], envelope])
-
-    def _step(self, step: int, fitted: list[Array], envelope: list[Array]) -> bool:
-        residual, earlier = self._data - fitted[-1], self._basis[:, :step]
-        gradient = self._sigma * residual
-        before = _dot(gradient, gradient)
-        for _ in range(2):
-            gradient = gradient - (np.swapaxes(earlier @ gradient[..., None], 1, 2) @ earlier)[:, 0]
-        size = _dot(gradient, gradient)
-        self._active &= (
-            (size > (16 * EPS) ** 2 * before) & (_dot(residual, residual) > (4 * EPS) ** 2) & (size > 1e-140)
+        self._f, self._envelope, self._figures = (
+            _lengthened(table, depth + 1) for table in (self._f, self._envelope, self._figures)
         )
+        self._basis, earlier = np.empty((k, depth, n)), self._basis
+        self._basis[:, : self._done] = earlier[:, : self._done]
+        while self._done < depth and self._step():
+            self._done += 1
+
+    def _step(self) -> bool:
+        gradient, size = self._gradient()
         if not self._active.any():
             return False
-        self._steps += self._active[:, 0]
-        size, gradient = np.where(self._active, size, np.inf), gradient * self._active
-        self._basis[:, step] = gradient / np.sqrt(size)
-        momentum = np.where(self._active, size, 0) / self._last_size
-        self._last_size = size
-        self._direction = gradient + momentum * self._direction
+        # A right-hand side that has converged takes steps of length 0 from here on.
+        self._steps += self._active
+        momentum, self._last_size = (size / self._last_size)[:, None], np.where(self._active, size, np.inf)
+        np.multiply(gradient, self._last_size[:, None] ** -0.5, out=self._basis[:, self._done])
+        self._direction *= momentum
+        self._direction += gradient
         image = self._sigma * self._direction
-        length = np.where(self._active, size, 0) / np.where(self._active, _dot(image, image), 1)
-        fitted.append(fitted[-1] + length * image)
-        self._envelope_direction = (envelope[-1] + momentum * self._envelope_direction) * (envelope[-1] > 0)
-        envelope.append((envelope[-1] - length * self.spectrum.s * self._envelope_direction).clip(0))
+        length = (size / np.where(self._active, np.vecdot(image, image), 1))[:, None]
+        image *= length
+        self._fitted += image
+        np.subtract(self._data, self._fitted, out=self._residual)
+
+        before, envelope, f = self._envelope[self._done], self._envelope[self._done + 1], self._f[self._done + 1]
+        self._envelope_direction *= momentum
+        self._envelope_direction += before
+        np.multiply(self._envelope_direction, self.spectrum.s, out=envelope)
+        envelope *= -length
+        envelope += before
+        np.maximum(envelope, 0, out=envelope)
+        self._envelope_direction *= envelope > 0
+
+        np.multiply(self._fitted, self._reciprocal, out=f)
+        f[self._unseen] = 1 - envelope[self._unseen]
+        x = np.divide(self._fitted, self._sigma, out=image)
+        self._figures[self._done + 1] = (
+            np.vecdot(self._residual, self._residual),
+            np.vecdot(x, x),
+            envelope @ self.spectrum.trace,
+            (length[:, 0] * np.sqrt(np.vecdot(self._direction, self._direction))) ** 2,
+        )
         return True
 
+    def _gradient(self) -> tuple[Array, Array]:
+        """Return the gradient, orthogonal to all earlier ones, and its square; that is 0 once there is nothing left."""
+        gradient, earlier = self._sigma * self._residual, self._basis[:, : self._done]
+        size = before = np.vecdot(gradient, gradient)
+        again = self._active
+        for _ in range(2):
+            gradient -= (((earlier @ gradient[..., None])[..., 0] * again[:, None])[:, None] @ earlier)[:, 0]
+            size = np.vecdot(gradient, gradient)
+            # One pass leaves it orthogonal to rounding level, unless that pass took most of it away.
+            if not (again := again & (size < before / 2)).any():
+                break
+        unfitted = self._figures[self._done, 0] > (4 * EPS) ** 2
+        self._active = self._active & (size > (16 * EPS) ** 2 * before) & unfitted & (size > 1e-140)
+        return gradient, size * self._active
 
-def _dot(a: Array, b: Array) -> Array:
-    products: Array = np.einsum("kn,kn->k", a, b)[:, None]
-    return products
+
+def _lengthened(table: Array, length: int) -> Array:
+    longer = np.empty((length, *table.shape[1:]))
+    longer[: len(table)] = table
+    return longer

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _BEYOND = 10.0 ** np.arange(1, 13)
 _EVERY_COUNT_UP_TO = 32
 _EVERY_RANK_UP_TO = 4096
+_KEPT_ENTRIES = 2**18
 
 
 class Family(ABC):
@@ -157,17 +158,26 @@ class CountFamily(Family):
         super().__init__(filter, spectrum)
         self._step = filter.relative_step(spectrum.norm) if len(spectrum.s) else 1.0
         self._s = self._step * spectrum.s.clip(max=1)
+        self._longest: dict[str, tuple[Array, Array]] = {}
 
     def factors(self, p: Array) -> Array:
-        return self._evaluate(lambda f: self._s * f.g(self._s, ARRAYS), p)
+        return self._evaluate("f", lambda f: self._s * f.g(self._s, ARRAYS), p)
 
     def residuals(self, p: Array) -> Array:
-        return self._evaluate(lambda f: f.r(self._s, ARRAYS), p)
+        return self._evaluate("r", lambda f: f.r(self._s, ARRAYS), p)
 
-    def _evaluate(self, formula: Any, p: Array) -> Array:
-        counts, index = np.unique(p, return_inverse=True)
-        rows: Array = _checked(formula, self.filter.at(counts[:, None]), (len(counts), len(self._s)))
-        return rows[:, None] if np.array_equal(counts[:, None], p) else rows[index.reshape(p.shape)]
+    def _evaluate(self, name: str, formula: Any, p: Array) -> Array:
+        """Work each distinct count out once. The longest table so far, a search's grid, is kept for the next search."""
+        counts, rows = self._longest.get(name, (np.zeros(0), np.zeros(0)))
+        index = np.searchsorted(counts, p)
+        if len(counts) == 0 or not np.array_equal(counts[index.clip(max=len(counts) - 1)], p):
+            known, counts = len(counts), np.unique(p)
+            rows = _checked(formula, self.filter.at(counts[:, None]), (len(counts), len(self._s)))
+            index = np.searchsorted(counts, p)
+            if len(counts) > known and rows.size <= _KEPT_ENTRIES:
+                self._longest[name] = counts, rows
+        values: Array = rows[index]
+        return values
 
     def position_of(self, scale: float) -> float:
         return float(np.round(self._count(scale)))

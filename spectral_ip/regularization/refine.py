@@ -16,11 +16,10 @@ from spectral_ip.regularization.family import Family
 Evaluate: TypeAlias = Callable[[Array], Array]
 
 _MOST_ROUNDS = 60
-_DEGREE = 12
+_DEGREE = 16
 _NODES = chebyshev.chebpts2(_DEGREE + 1)
 _TO_CHEBYSHEV = np.linalg.inv(chebyshev.chebvander(_NODES, _DEGREE))
-_TO_POWERS = np.linalg.inv(np.vander(_NODES, increasing=True))
-_DERIVATIVE = np.diag(np.arange(1.0, _DEGREE + 1), 1)
+_DERIVATIVE = np.pad(chebyshev.chebder(np.eye(_DEGREE + 1)), ((0, 1), (0, 0)))
 _ROOT_WIDTH = 1e-11
 
 
@@ -33,9 +32,9 @@ def refine_minimum(
     usable = (grid[index[0]] > 0) & (grid[index[2]] < np.inf) & (index[2] > index[0])
     p, v = np.where(usable, grid[index], 1.0), values[index, columns]
     if _interpolates(family) and tolerance < 1e-2 and usable.any():
-        nodes, heights, resolved = _sample(evaluate, p[0], p[2], 1e-8)
+        nodes, heights, resolved = _sample(evaluate, p[0], p[2], 1e-7)
         index = _round(heights.argmin(axis=0), len(nodes))
-        x, settled = _newton(_DERIVATIVE @ _powers(heights), *_NODES[index])
+        x, settled = _newton(_DERIVATIVE @ _series(heights), *_NODES[index])
         p, v = np.where(settled & resolved, _between(p[0], p[2], x), nodes[index, columns]), heights[index, columns]
     return np.where(usable, _shrink_minimum(evaluate, family, p, v, tolerance), grid[best])
 
@@ -51,7 +50,7 @@ def refine_crossing(excess: Evaluate, family: Family, grid: Array, values: Array
         heights[[0, -1]] = v
         after = (heights <= 0).argmax(axis=0).clip(1)
         index = np.array([after - 1, after])
-        x, settled = _newton(_powers(heights, centred=False), _NODES[after - 1], _NODES[after], _NODES[after])
+        x, settled = _newton(_series(heights, centred=False), _NODES[after - 1], _NODES[after], _NODES[after])
         root = _between(p[0], p[1], x) * (1 + _ROOT_WIDTH / 3 * np.array([[-1], [1]]))
         p, v = np.where(settled & resolved, root, nodes[index, columns]), heights[index, columns]
     p = _shrink_crossing(excess, family, p, v)
@@ -84,11 +83,11 @@ def _sample(evaluate: Evaluate, low: Array, high: Array, accuracy: float) -> tup
     return nodes, values, resolved & np.isfinite(values).all(axis=0)
 
 
-def _powers(values: Array, centred: bool = True) -> Array:
-    """Return the coefficients of the interpolating polynomials, each scaled to a size near 1."""
+def _series(values: Array, centred: bool = True) -> Array:
+    """Return the Chebyshev coefficients of the interpolating polynomials, each scaled to a size near 1."""
     v = values.clip(-1e300, 1e300)
     v = v - v[_DEGREE // 2] if centred else v
-    coefficients: Array = _TO_POWERS @ (v / np.abs(v).max(axis=0).clip(1e-300))
+    coefficients: Array = _TO_CHEBYSHEV @ (v / np.abs(v).max(axis=0).clip(1e-300))
     return coefficients
 
 
@@ -96,9 +95,11 @@ def _newton(coefficients: Array, low: Array, x: Array, high: Array) -> tuple[Arr
     """Return a root of each polynomial in [low, high], sought from x, and whether it was found."""
     both = np.array([coefficients, _DERIVATIVE @ coefficients])
     for _ in range(6):
-        value, slope = np.einsum("ijk,kj->ik", both, np.vander(x, _DEGREE + 1, increasing=True))
+        value, slope = (both * np.cos(np.outer(np.arange(_DEGREE + 1), np.arccos(x)))).sum(axis=1)
         step = np.divide(value, slope, out=np.zeros(len(x)), where=np.abs(slope) > 1e-200)
         x = (x - step).clip(low, high)
+        if np.abs(step).max() < 1e-13:
+            break
     return x, np.abs(step) < 1e-9
 
 

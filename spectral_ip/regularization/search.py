@@ -73,7 +73,10 @@ class Curve:
     @cached_property
     def optima(self) -> Array:
         """The parameters of all the local minima, best first; for a rule that minimises nothing, those it weighed."""
-        return self._objective.family.parameters(self._minima() if self._known is None else self._known)
+        return self._objective.family.parameters(self._minima() if self._known is None else self._weighed(self._known))
+
+    def _weighed(self, known: Array) -> Array:
+        return np.array(list(dict.fromkeys(known[:, self._column].tolist())))
 
     def _minima(self) -> Array:
         v, family = self.values, self._objective.family
@@ -117,18 +120,18 @@ class Finding:
         The positions found.
     settled : (k,) array
         Where a longer grid is not needed.
-    failure : callable
-        Takes a column, and returns why it has no answer, or None.
-    optima : callable, optional
-        Takes a column, and returns the positions of its optima, if they are not the curve's minima.
+    failures : dict
+        Why a right-hand side has no answer, by its column.
+    optima : (M, k) array, optional
+        The positions of the optima, if they are not the curve's minima.
     """
 
     grid: Array
     values: Array
     p: Array
     settled: Array
-    failure: Callable[[int], str | None]
-    optima: Callable[[int], Array] | None = None
+    failures: dict[int, str] = field(default_factory=dict)
+    optima: Array | None = None
 
 
 def search(objective: Objective, look: Callable[[Array, float], Finding], density: int = DENSITY) -> Choice:
@@ -140,10 +143,9 @@ def search(objective: Objective, look: Callable[[Array, float], Finding], densit
         settled = np.flatnonzero(open_ & (found.settled | (trusted == np.inf)))
         choice.p[settled], open_[settled] = found.p[settled], False
         for j in settled.tolist():
-            known = None if found.optima is None else found.optima(j)
-            choice.curves[j] = Curve(objective, found.grid, found.values[:, j], j, known)
-            if (reason := found.failure(j)) is not None:
-                choice.failures[j] = reason
+            choice.curves[j] = Curve(objective, found.grid, found.values[:, j], j, found.optima)
+            if j in found.failures:
+                choice.failures[j] = found.failures[j]
         if not open_.any():
             break
     return choice
@@ -176,8 +178,8 @@ def minimize(
         best = _textbook_minimum(values, inside) if textbook else values.argmin(axis=0)
         settled = grid[best] <= trusted
         p = refine_minimum(objective, family, grid, values, best, tolerance) if settled.any() else grid[best]
-        flat = _is_flat(values) & textbook
-        return Finding(grid, values, p, settled, lambda j: reason if flat[j] else None)
+        flat = np.flatnonzero(_is_flat(values)).tolist() if textbook else []
+        return Finding(grid, values, p, settled, dict.fromkeys(flat, reason))
 
     return search(objective, look, density)
 
@@ -190,9 +192,8 @@ def first_crossing(objective: Objective, target: Array, no_root: Callable[[int, 
         reached = values <= target
         found, first = reached.any(axis=0), reached.argmax(axis=0)
         p = refine_crossing(lambda p: objective(p) - target, objective.family, grid, values - target, first)[1]
-        return Finding(
-            grid, values, p, found, lambda j: None if found[j] else no_root(j, values[:, j]), lambda j: p[[j]]
-        )
+        failures = {j: no_root(j, values[:, j]) for j in np.flatnonzero(~found).tolist()}
+        return Finding(grid, values, p, found, failures, p[None])
 
     return search(objective, look, DENSITY // 2)
 
@@ -208,7 +209,7 @@ def last_within(objective: Objective, bound: float) -> Choice:
         edge = np.nextafter(bound, np.inf)
         before = refine_crossing(lambda p: edge - objective(p), objective.family, grid, edge - values, first)[0]
         p = np.where(found, before, grid[-1])
-        return Finding(grid, values, p, found, lambda j: None, lambda j: p[[j]])
+        return Finding(grid, values, p, found, optima=p[None])
 
     return search(objective, look, DENSITY // 2)
 

@@ -37,7 +37,6 @@ __all__ = [
 RULES: dict[str, Callable[[], Rule]] = {
     "auto": Auto,
     "gcv": GCV,
-    "loo": LeaveOneOut,
     "rgcv": RobustGCV,
     "lcurve": LCurve,
     "quasiopt": QuasiOptimality,

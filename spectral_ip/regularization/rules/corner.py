@@ -18,7 +18,7 @@ _STRAIGHT = 1e-10
 
 @dataclass(frozen=True, eq=False)
 class Corners:
-    """For each curve: the corner's index, all that were proposed, and whether it bends, and turns steep, at all."""
+    """For each curve: the corner's index, all that were proposed, and whether it bends, and is steep after it."""
 
     best: Array
     candidates: Array
@@ -52,7 +52,10 @@ def prune(x: Array, y: Array) -> Corners:
         proposals += [np.where(bends, kept[turns.argmin(axis=0), columns] + 1, 0), _nearest_to_legs(x, y, kept, v)]
         size *= 2
     candidates = np.sort(proposals, axis=0)
-    best, steep = _last_before_the_rise(x[candidates, columns], y[candidates, columns], candidates)
+    best = _last_before_the_rise(x[candidates, columns], y[candidates, columns], candidates)
+    end = np.where(length > 0, np.arange(1, len(x))[:, None], 0).max(axis=0)
+    with np.errstate(invalid="ignore"):
+        steep = convex & (y[end, columns] - y[best, columns] > np.abs(x[end, columns] - x[best, columns]))
     return Corners(best, candidates[1:], convex, steep)
 
 
@@ -89,8 +92,8 @@ def _nearest_to_legs(x: Array, y: Array, kept: Array, rise: Array) -> Array:
     return nearest
 
 
-def _last_before_the_rise(x: Array, y: Array, candidates: Array) -> tuple[Array, Array]:
-    """Return the first candidate at which the curve through them all turns up steeply, and whether there is one."""
+def _last_before_the_rise(x: Array, y: Array, candidates: Array) -> Array:
+    """Return the first candidate at which the curve through them all turns up steeply, or else the last."""
     columns, (dx, dy, length) = np.arange(x.shape[1]), _segments(x, y)
     # Repeated candidates leave empty segments, so each segment looks back to the last real one.
     latest = np.maximum.accumulate(np.where(length > 0, np.arange(len(dx))[:, None], -1))
@@ -99,4 +102,5 @@ def _last_before_the_rise(x: Array, y: Array, candidates: Array) -> tuple[Array,
     corner = rising & (dx[before, columns] * dy - dx * dy[before, columns] <= 0)
     last_rising = np.where(rising.any(axis=0), len(dx) - 1 - rising[::-1].argmax(axis=0), len(dx))
     index = np.where(corner.any(axis=0), corner.argmax(axis=0), last_rising)
-    return candidates[index, columns], corner.any(axis=0)
+    chosen: Array = candidates[index, columns]
+    return chosen

@@ -112,6 +112,8 @@ class Oracle(Rule):
         size = np.where(size > 0, size, 1)
         wanted = basis.adjmat(target)
         beyond = (basis.codomain.norms(target - basis.matmat(wanted)) / size) ** 2
+        if family.depends_on_data:
+            return Objective(self.name, partial(_directly, found.T / size, wanted.T / size, beyond), family)
         noise, wanted = (found - wanted) / size, wanted / size
         padding = ((0, len(family.spectrum.s) - len(wanted)), (0, 0))
         measures = [np.pad(m, padding) for m in (squared(noise), (noise.conj() * wanted).real, squared(wanted))]
@@ -122,6 +124,13 @@ def _reduced(form: Any, truth: Any) -> Any:
     """Return the noise-free data of the standard form."""
     data = form.weighted.matmat(truth if form.prior is None else truth - form.prior)
     return data if form.complement is None else form.complement.matmat(data)
+
+
+def _directly(found: Array, wanted: Array, beyond: Array, c: Candidates) -> Array:
+    gap = c.f[..., : wanted.shape[1]] * np.ascontiguousarray(found)
+    gap -= wanted
+    errors: Array = np.sqrt(np.vecdot(gap, gap).real + beyond)
+    return errors
 
 
 def _by_coefficients(measures: list[Array], beyond: Array, c: Candidates) -> Array:
@@ -135,12 +144,11 @@ def _by_coefficients(measures: list[Array], beyond: Array, c: Candidates) -> Arr
 def _by_vectors(truth: Any, c: Candidates) -> Array:
     expansion = c.family.expansion
     form, k = expansion.form, expansion.coefficients.shape[1]
-    X, rank = form.weighted.domain, len(expansion.system.sigma)
-    gains = np.moveaxis(c.f[..., :rank], 2, 0) * (expansion.coefficients / expansion.system.sigma[:, None])[:, None]
+    X, gains = form.weighted.domain, c.gains
     to_x = form.lift(expansion.system.right)[0]
     # x is affine in the coefficients, and this is its value where they vanish.
     start = X.zeros(1) if form.prior is None else form.prior
     if (free := form.free_part()) is not None:
         start = start + free[0].matmat(form.weighted.matmat(truth - start))
-    errors: Array = X.norms(to_x.matmat(gains.reshape(rank, -1)) + (start - truth)) / (X.norms(truth)[0] or 1)
+    errors: Array = X.norms(to_x.matmat(gains.reshape(len(gains), -1)) + (start - truth)) / (X.norms(truth)[0] or 1)
     return errors.reshape(-1, k)

@@ -62,12 +62,9 @@ class LCurve(Rule):
                 x, y = np.log(misfit(grid[:, None])) / 2, np.log(size(grid[:, None])) / 2
             corners = prune(x, y)
             p = grid[corners.best]
-
-            def optima(j: int) -> Array:
-                return grid[list(dict.fromkeys([corners.best[j], *corners.candidates[:, j].tolist()]))]
-
-            settled = corners.steep & (p <= trusted)
-            return Finding(grid, turning(x, y), p, settled, lambda j: None if corners.convex[j] else _NO_CORNER, optima)
+            failures = dict.fromkeys(np.flatnonzero(~corners.convex).tolist(), _NO_CORNER)
+            optima = grid[np.vstack([corners.best, corners.candidates])]
+            return Finding(grid, turning(x, y), p, corners.steep & (p <= trusted), failures, optima)
 
         return search(misfit, look)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from spectral_ip.linalg.arrays import Array, as_positive
 from spectral_ip.regularization.candidates import Candidates, candidates
+from spectral_ip.regularization.cgls import KrylovFamily
 from spectral_ip.regularization.family import Family, TruncationFamily
 from spectral_ip.regularization.rules.base import NoiseAwareRule, Rule
 from spectral_ip.regularization.search import Choice, Finding, minimize, search
@@ -29,8 +30,8 @@ class QuasiOptimality(Rule):
         if isinstance(c.family, TruncationFamily):
             steps = c.family.level_sums(c.spectrum.data / s[:, None])
             change = np.take_along_axis(steps, (c.p.astype(int) - 1).clip(0), axis=0)
-        elif c.family.depends_on_data:
-            change = c.integrate((c.f - c.family.factors((c.p - 1).clip(0))) ** 2 / s)
+        elif isinstance(c.family, KrylovFamily):
+            change = c.family.figure("change", c.p)
         else:
             change = c.integrate((c.f * c.r) ** 2 / s)
         norms: Array = np.sqrt(change)
@@ -77,6 +78,6 @@ class Lepskii(NoiseAwareRule):
                 grid = grid[np.unique(np.geomspace(1, len(grid), _MOST_COMPARED).round().astype(int)) - 1]
             values = self.criterion(candidates(family, grid[:, None]))
             p = grid[(np.maximum.accumulate(values[::-1])[::-1] <= self.kappa).argmax(axis=0)]
-            return Finding(grid, values, p, p <= trusted / 2, lambda j: None, lambda j: p[[j]])
+            return Finding(grid, values, p, p <= trusted / 2, optima=p[None])
 
         return search(self.objective(family), look)
