@@ -113,7 +113,7 @@ class Precomputed(Kernel):
         return self.gram[np.ix_(self._rows(x), self._rows(z))]
 
     def diagonal(self, x: Array) -> Array:
-        return self.gram.diagonal()[self._rows(x)]
+        return np.asarray(self.gram.diagonal()[self._rows(x)])
 
     def _rows(self, x: Array) -> Array:
         rows = x[:, 0].astype(int)
@@ -146,7 +146,7 @@ def checked_gram(kernel: Kernel, x: Array) -> Array:
             f"the kernel is not symmetric: entry ({i}, {j}) of its Gram matrix is {gram[i, j]:.6g} "
             f"and entry ({j}, {i}) is {gram[j, i]:.6g}"
         )
-    gram = (gram + gram.T) / 2
+    gram = np.asarray(gram + gram.T) / 2
     try:
         # Errors of random sign in the entries move an eigenvalue by about √n times their size.
         np.linalg.cholesky(gram / (size or 1) + SLACK * np.sqrt(len(gram)) * np.eye(len(gram)))

@@ -63,7 +63,7 @@ def random_pivots(diagonal: Array, entries: Entries, count: int, weights: Array,
     while len(pivots) < count and (odds := np.where(left > floor, left, 0) * weights).any():
         k, proposals = len(pivots), rng.choice(len(left), _CANDIDATES, p=odds / odds.sum())
         schur = _schur_complement(rows[:k], entries, proposals, left)
-        columns, taken = [], []
+        columns, taken = list[Array](), list[int]()
         for j, level in enumerate(rng.uniform(size=_CANDIDATES) * left[proposals]):
             if schur[j, j] > max(level, floor) and k + len(taken) < count and proposals[j] not in proposals[taken]:
                 columns.append(schur[j] / np.sqrt(schur[j, j]))

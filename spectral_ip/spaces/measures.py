@@ -18,6 +18,9 @@ _TAIL = 1e-20
 class Measure(ABC):
     """A measure ν on points in d dimensions."""
 
+    atomic = False
+    """Whether it has only atoms, so that its quadrature is exact."""
+
     @abstractmethod
     def space(self, n: int) -> L2:
         """Return L²(ν) on about n nodes in all. A measure with finitely many atoms keeps those."""
@@ -56,6 +59,7 @@ class _Gridded(Measure):
     def __init__(self, space: L2) -> None:
         self._space, grid = space, space.grid
         self._axes = grid.axes if isinstance(grid, Box) else (grid,) if isinstance(grid, Interval) else ()
+        self.atomic = not self._axes
 
     def space(self, n: int) -> L2:
         if not self._axes:
@@ -86,7 +90,7 @@ class _Gridded(Measure):
 
 class _Independent(Measure):
     def __init__(self, laws: list[Any]) -> None:
-        self._laws = laws
+        self._laws, self.atomic = laws, all(map(_is_discrete, laws))
 
     def space(self, n: int) -> L2:
         each = _per_side(n, len(self._laws))
@@ -140,6 +144,10 @@ def _rule(axis: Interval, n: int) -> Interval | Cloud:
     return Cloud(nodes, np.tile(width * unit.weights, panels))
 
 
+def _is_discrete(law: Any) -> bool:
+    return hasattr(law, "rvs") and hasattr(getattr(law, "dist", law), "pmf")
+
+
 def _quantiles(law: Any) -> tuple[Any, Any]:
     return (law.ppf, law.isf) if hasattr(law, "ppf") else (law.icdf, law.iccdf)
 
@@ -147,7 +155,7 @@ def _quantiles(law: Any) -> tuple[Any, Any]:
 def _law_rule(law: Any, n: int) -> Cloud:
     """Return a law's atoms, Gauss–Hermite nodes for a normal law, or else the tanh-sinh rule in its quantiles."""
     (lower, upper), family = _quantiles(law), getattr(law, "dist", law)
-    if hasattr(law, "rvs") and hasattr(family, "pmf"):
+    if _is_discrete(law):
         ends = np.where(np.isfinite(law.support()), law.support(), [lower(1e-15), upper(1e-15)])
         atoms = family.xk + ends[0] - family.xk[0] if hasattr(family, "xk") else np.arange(ends[0], ends[1] + 1)
         nodes, weights = atoms.astype(float), law.pmf(atoms)

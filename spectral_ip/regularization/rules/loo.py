@@ -43,9 +43,11 @@ class Leverages:
     expansion : Expansion
     copies : array, optional
         How many equal observations each datum stands for; only one of them is left out.
+    whole : array, optional
+        The share of each datum's error that comes instead from leaving out all its copies.
     """
 
-    def __init__(self, expansion: "Expansion", copies: Any = 1.0) -> None:
+    def __init__(self, expansion: "Expansion", copies: Any = 1.0, whole: Any = 0.0) -> None:
         form, rank = expansion.form, len(expansion.system.sigma)
         Y = coordinates(form.operator.codomain, "leave-one-out")
         require_memory(4 * Y.dim * rank, f"leave-one-out on {Y.dim:,} data", "use rule='gcv', which approximates it")
@@ -69,8 +71,8 @@ class Leverages:
         real = (beyond > 64 * EPS * np.sqrt(rank + 1)) & (expansion.spectrum.missing > 0)
         self._outside = np.where(real, components(outside).T, 0)
         # A datum that the unpenalised terms always fit cannot be predicted without itself, so it is not counted.
-        self._floor = np.where(real, beyond, np.where(reach > EPS, 0, np.inf)) + (copies - 1)
-        self._copies = copies
+        self._floor = np.where(real, beyond, np.where(reach > EPS, 0, np.inf))
+        self._copies, self._whole = copies, whole
 
     def __call__(self, c: Candidates) -> Array:
         r, envelope = c.r, c.family.trace_residuals(c.p)
@@ -79,12 +81,20 @@ class Leverages:
         for start in range(0, len(r), step):
             part = slice(start, start + step)
             residuals = _applied(self._u, r[part] * self._coefficients) + self._outside
-            room = (_applied(self._shares, (r if envelope is None else envelope)[part]) + self._floor) / self._copies
-            # Once the residual is about to underflow, the ratio means nothing.
-            usable = room > 1e-100
-            errors = squared(residuals / np.where(usable, room, 1)).sum(axis=2)
-            values.append(np.where(usable.all(axis=2), errors, np.inf))
+            room = _applied(self._shares, (r if envelope is None else envelope)[part]) + self._floor
+            errors = _ratio(residuals, (room + (self._copies - 1)) / self._copies)
+            if np.any(self._whole):
+                errors = np.where(self._whole > 0, _ratio(residuals, room), 0) * self._whole + errors * (
+                    1 - self._whole
+                )
+            values.append(errors.sum(axis=2))
         return np.vstack(values)
+
+
+def _ratio(residuals: Array, room: Array) -> Array:
+    # Once the residual is about to underflow, the ratio means nothing.
+    usable = room > 1e-100
+    return np.where(usable, squared(residuals / np.where(usable, room, 1)), np.inf)
 
 
 def _applied(matrix: Array, stack: Array) -> Array:
