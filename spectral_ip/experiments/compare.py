@@ -119,7 +119,7 @@ def compare(
                 cases.append(
                     Case(name, label, title, level, own.errors, best[level], own.parameters, own.reasons, theory)
                 )
-    return Study(tuple(cases), tests, error, noise, seed)
+    return Study(tuple(cases), tests, methods, error, noise, seed)
 
 
 def _run(trials: Iterable[tuple[Any, Trial]], executor: Executor | None) -> Iterator[tuple[Any, list[Outcome]]]:
@@ -146,8 +146,8 @@ def _prepared(test: TestProblem, shared: bool) -> Problem:
     coordinates(test.operator.codomain, "compare")
     if refused := {"noise", "covariance", "bounds"} & set(test.options):
         raise ValueError(
-            f"compare does not take the option {min(refused)!r} of problem {test.name!r}. It solves without bounds, and "
-            "its noise is white in the data space's norm: for uneven noise, give that space the weights 1/σᵢ²"
+            f"compare does not take the option {min(refused)!r} of problem {test.name!r}. It solves without bounds, "
+            "and its noise is white in the data space's norm: for uneven noise, give that space the weights 1/σᵢ²"
         )
     problem = prepare(test.operator, **test.options)
     if problem._must_split(test.data):

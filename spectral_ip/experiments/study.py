@@ -10,7 +10,11 @@ from spectral_ip.experiments.noise import NoiseLike
 from spectral_ip.experiments.problem import TestProblem
 from spectral_ip.experiments.rates import fit_exponent
 from spectral_ip.experiments.table import Column, Destination, Table
+from spectral_ip.filters import TSVD, Filter
 from spectral_ip.linalg.arrays import Array
+from spectral_ip.regularization.errors import ParameterChoiceError
+from spectral_ip.regularization.problem import solve
+from spectral_ip.regularization.solution import Solution
 
 _FACTORS = {
     "problem": Column("problem", "problem"),
@@ -67,6 +71,7 @@ class Study:
 
     cases: tuple[Case, ...]
     problems: dict[str, TestProblem]
+    filters: dict[str, Filter]
     error: str
     noise: NoiseLike
     seed: int
@@ -89,6 +94,20 @@ class Study:
         if len(part.cases) > 1:
             raise ValueError(f"{len(part.cases)} cases match; also give {' and '.join(part.varying())}")
         return part.cases[0]
+
+    def solution(self, draw: int = 0, **wanted: Any) -> Solution:
+        """Solve one draw of one case again, at the parameter that its rule chose."""
+        case, draw = self.case(**wanted), range(len(self.cases[0].errors))[draw]
+        if draw in case.reasons:
+            raise ParameterChoiceError(case.reasons[draw])
+        problem, filter, parameter = self.problems[case.problem], self.filters[case.filter], case.parameters[draw]
+        if filter.parameter is None:
+            whole = filter.parameter_name == "iterations"
+            filter = (
+                TSVD(int(parameter)) if isinstance(filter, TSVD) else filter.at((int if whole else float)(parameter))
+            )
+        y = problem.noisy(case.noise_level, range(draw, draw + 1), noise=self.noise, seed=self.seed)[..., 0]
+        return solve(problem.operator, y, filter, **problem.options)
 
     def values(self, factor: str) -> list[Any]:
         """Return the problems, filters, rules or noise levels, in order."""

@@ -1,1 +1,21 @@
 """Plots. Each takes an optional `ax`, and returns the axes that it drew on."""
+
+from spectral_ip.plot.elements import reconstruction
+from spectral_ip.plot.operators import filter_factors, picard, singular_functions, singular_values
+from spectral_ip.plot.parameters import bias_variance, criterion, lcurve, semiconvergence
+from spectral_ip.plot.studies import comparison, overview, rates
+
+__all__ = [
+    "bias_variance",
+    "comparison",
+    "criterion",
+    "filter_factors",
+    "lcurve",
+    "overview",
+    "picard",
+    "rates",
+    "reconstruction",
+    "semiconvergence",
+    "singular_functions",
+    "singular_values",
+]
