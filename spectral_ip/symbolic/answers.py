@@ -22,13 +22,15 @@ from .signs import compare
 from .smooth import resolve
 
 Cases = list[tuple[Region, Peak]]
+# Seconds kept back, so that what a method found can still be reported.
+RESERVE = 0.25
 
 
 @contextmanager
 def method(share: float, task: str, obstacles: list[str]) -> Iterator[None]:
     """Give a method a share of the time left. If it fails, record why and go on."""
     try:
-        with within(share * remaining(), task):
+        with within(min(share * remaining(), remaining() - RESERVE), task):
             yield
     except NotReal as error:
         raise ValueError(f"the function or the claimed value is not real everywhere: {error}.") from None
@@ -44,8 +46,9 @@ def bits_for(digits: int) -> int:
 
 
 def _floats(box: Box, bits: int) -> Enclosure:
+    # The floats carry ten bits more than the ends, so that the two print differently.
 
-    return Enclosure(*(sp.Float._new(end, bits + 8, zero=False) for end in raw.mpi_pos(box, bits + 8)))
+    return Enclosure(*(sp.Float._new(end, bits + 18, zero=False) for end in raw.mpi_pos(box, bits + 8)))
 
 
 def _in_pieces(pairs: Iterable[tuple[Any, Region]], problem: Problem) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import sympy as sp
@@ -40,7 +41,7 @@ class _Decision:
 
     def __init__(self, problem: Problem, kind: Kind) -> None:
         self.original, self.kind = problem, kind
-        self.enclosure = Enclosure()
+        self.enclosure, self.exact = Enclosure(), False
         self.steps: list[str] = []
         if problem.claimed.has(problem.t):
             problem = replace(problem, f=problem.f - problem.claimed, claimed=sp.S.Zero)
@@ -105,6 +106,7 @@ class _Decision:
         if not values:
             with suppress(Stuck), within(remaining() / 3, "the enclosure"):
                 self.enclosure = enclosure_of(value_of([(r, peak) for r, (peak, _) in found], problem), _BITS)
+                self.exact = True
         failures = [
             (region, peak, order)
             for region, (peak, order) in found
@@ -201,7 +203,7 @@ class _Decision:
         try:
             search.run(lambda box: bool(raw.mpf_gt(box[0], claim[1]) or below(box[1], claim[0])))
         finally:
-            if not values and self.enclosure == Enclosure():
+            if not values and not self.exact:
                 self.enclosure = times(factor, search.box, _BITS)
         here = problem.sample(problem.regions()[0])
         if search.best is not None and raw.mpf_gt(search.box[0], claim[1]):
@@ -236,14 +238,15 @@ def decide(problem: Problem, kind: Kind) -> Verdict:
     claim, obstacles = _Decision(problem, "bound" if kind == "identity" else kind), list[str]()
     if kind == "identity":
         claim.steps.append("The function studied is the absolute difference of the two sides.")
-    methods: list[tuple[float, str, Callable[[], Verdict]]] = [
-        (0.6, "the exact analysis", lambda: claim.by_supremum(claim.problem, {}))
-    ]
+    analysis = "the exact analysis", partial(claim.by_supremum, claim.problem, {})
+    search = "branch and bound", partial(claim.by_search, claim.problem, {})
+    # Most claims fall at once to one of these two, so each gets a short turn before either gets a long one.
+    methods: list[tuple[float, str, Callable[[], Verdict]]] = [(0.2, *analysis), (0.1, *search), (0.55, *analysis)]
     if claim.kind == "bound":
         methods.append((0.35, "the sign analysis", claim.by_sign))
         if problem.ranges:
             methods.append((0.35, "the sign analysis in the parameters", claim.by_exchange))
-    methods.append((0.6 if problem.ranges else 0.9, "branch and bound", lambda: claim.by_search(claim.problem, {})))
+    methods.append((0.6 if problem.ranges else 0.9, *search))
     if problem.ranges:
         methods.append((0.9, "the search for a counterexample", claim.by_samples))
     for share, task, run in methods:

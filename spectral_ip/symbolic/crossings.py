@@ -88,9 +88,7 @@ def _bisected(h: sp.Expr, x: sp.Symbol, region: Region) -> list[Piece]:
     lo, hi = region.bounds[x]
     if h.free_symbols != {x} or not (lo.is_number and hi.is_number) or sp.oo in (-lo, hi):
         raise Stuck(f"the zeros of {show(h)} cannot be isolated for {region.span(x)}")
-    derivatives = [h]
-    for _ in range(6):
-        derivatives.append(sp.diff(derivatives[-1], x))
+    derivatives = [sp.diff(h, x)]
     pieces: list[Piece] = []
     pending = [(lo, hi)]
     for _ in range(1500):
@@ -114,10 +112,16 @@ def _bisected(h: sp.Expr, x: sp.Symbol, region: Region) -> list[Piece]:
 
 
 def _slope(derivatives: list[sp.Expr], x: sp.Symbol, cell: Region, first: bool, last: bool) -> int:
-    """The sign of h′ on a cell, or 0. At an outer end, by Taylor's theorem where derivatives vanish."""
+    """The sign of h′ on a cell, or 0. At an outer end, by Taylor's theorem where derivatives vanish.
+
+    `derivatives` starts at h′ and is extended as needed.
+    """
     a, b = cell.bounds[x]
     boxes = {x: (enclose(a, 96)[0], enclose(b, 96)[1])}
-    for order, derivative in enumerate(derivatives[1:]):
+    for order in range(6):
+        if order == len(derivatives):
+            derivatives.append(sp.diff(derivatives[-1], x))
+        derivative = derivatives[order]
         if found := box_sign(attempt(derivative, 96, boxes)):
             return found if first else int(found * (-1) ** order)
         try:
@@ -177,9 +181,11 @@ def sign_by_monotone_pieces(h: sp.Expr, x: sp.Symbol, region: Region) -> int:
     """The sign of h by Rolle's theorem, or failing that by bisection; raises `Split` with any zeros."""
     if not any(f.has(x) for f in h.atoms(sp.sin, sp.cos)):
         try:
-            reason = f"its quotient by {show(_divisor(h, x))} is monotone between the zeros found before, "
-            reason += "and its signs there and at the ends count the crossings"
-            return _from_pieces(h, x, _rolle(h, x, region), region, reason)
+            pieces, divisor = _rolle(h, x, region), _divisor(h, x)
+            cuts = ", ".join(show(cell.bounds[x][0]) for cell, *_ in pieces[1:])
+            reason = f"its quotient by {show(divisor)}" if divisor.has(x) else "it"
+            reason += f" is monotone between cuts at {cuts}" if cuts else " is monotone"
+            return _from_pieces(h, x, pieces, region, f"{reason}, so the signs at the ends count its zeros")
         except Stuck:
             if region.depth or h.free_symbols != {x} or sp.oo in region.bounds[x]:
                 raise

@@ -62,8 +62,8 @@ class FilterTheory(Displayed):
         # A rank means nothing without a spectrum, so TSVD(rank=...) is treated as a threshold λ.
         if own.parameter is None or getattr(own, "rank", None) is not None:
             own = own.at(self.parameter)
-        elif own.parameter == 0 and not self._iterative:
-            raise ValueError("a filter with lam = 0 does not regularise, so it has no finite constants")
+        elif own.parameter in (0, sp.oo) and not self._iterative:
+            raise ValueError(f"the constants need a positive, finite lam, not {own.parameter}")
         try:
             g, r = (as_expression(traced(f, self._step * S), "the filter") for f in (own.g, own.r))
         except (TypeError, AttributeError) as error:

@@ -74,7 +74,7 @@ def serve() -> None:
         faulthandler.dump_traceback_later(seconds + 5, exit=True)
         result: object
         try:
-            with within(max(0.9 * seconds - 0.05, seconds - 1), "the computation"):
+            with within(max(0.95 * seconds - 0.05, seconds - 0.5), "the computation"):
                 try:
                     function, args = pickle.loads(job)
                 except (AttributeError, ImportError) as error:

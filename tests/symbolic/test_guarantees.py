@@ -43,6 +43,7 @@ def test_qualification_and_rate(filter, qualification):
     known = theory(filter, timeout=60)
     assert known.identity
     assert known.qualification == qualification
+    assert known.filter.qualification in (None, float(qualification), qualification)
     assert known.rate(2).exponent == (sp.Rational(2, 3) if qualification == 1 else sp.Rational(4, 5))
     assert known.rate(2).saturated is (qualification == 1)
 
@@ -58,7 +59,9 @@ def test_the_guaranteed_error_holds_in_a_solve_and_is_nearly_reached(filter, p):
         np.linalg.norm(sip.solve(np.diag(sigma), data, filter.at(parameter)).x - x, axis=0).max()
         for data, x in ((sigma * truth, truth), (delta * np.eye(150), 0))
     ]
-    assert guarantee / 6 < sum(errors) <= guarantee * (1 + 1e-9)
+    assert sum(errors) <= guarantee * (1 + 1e-9)
+    # An iteration's noise constant for all k is only an upper bound; the others are sharp.
+    assert isinstance(filter, sip.IterativeFilter) or sum(errors) > 0.9 * guarantee
 
 
 @pytest.mark.parametrize("nu", [0.25, 0.5, 1, 3])

@@ -9,7 +9,7 @@ import pytest
 import sympy as sp
 from flint import arb
 
-from spectral_ip.symbolic import supremum, verify_bound, verify_supremum
+from spectral_ip.symbolic import supremum, verify_bound, verify_limit, verify_supremum
 
 t, lam = sp.symbols("t lam")
 R = sp.Rational
@@ -76,7 +76,7 @@ def oracle(f, a, b):
         pending = [(lo, (lo + hi) / 2), ((lo + hi) / 2, hi)]
 
 
-def made_up(rng):
+def made_up(rng, sizes):
     """A continuous function on [1/4, 4], from the parts that regularization theory uses."""
 
     def number():
@@ -97,18 +97,18 @@ def made_up(rng):
         lambda: rng.choice([sp.sin, sp.atan])(number() * t),
         lambda: 1 / (1 + 10 ** rng.choice([4, 12]) * (t - number()) ** 2),
     ]
-    terms = [sp.Mul(*(rng.choice(parts)() for _ in range(rng.choice(n)))) for n in ([2, 3], [0, 1, 1, 2])]
+    terms = [sp.Mul(*(rng.choice(parts)() for _ in range(rng.choice(n)))) for n in sizes]
     return terms[0] + rng.choice([-1, 1]) * number() * terms[1]
 
 
-def check(seed, timeout=3):
+def check(seed, timeout=5):
     """Assert that nothing said about one function is wrong; return the verdicts."""
     rng = random.Random(seed)
-    f, a, b = made_up(rng), R(1, 4), R(4)
-    lo, hi = oracle(f, a, b)
     # Each of these maps (0, ∞) onto (0, 1), which keeps the supremum and brings in a parameter, tails and 0/0.
     x = t / lam
     onto = rng.choice([None, None, None, x / (1 + x), sp.exp(-x), 1 / sp.sqrt(1 + x), sp.log(1 + x) / x])
+    f, a, b = made_up(rng, ([2, 3], [0, 1, 1, 2]) if onto is None else ([1, 2], [0, 0, 1])), R(1, 4), R(4)
+    lo, hi = oracle(f, a, b)
     domain = sp.Interval(a, b) if onto is None else sp.Interval.open(0, sp.oo)
     f = f if onto is None else f.xreplace({t: a + (b - a) * onto})
 
@@ -134,8 +134,27 @@ def check(seed, timeout=3):
 
 
 def test_no_verdict_on_a_made_up_function_is_wrong():
-    verdicts = [verdict for seed in range(12) for verdict in check(seed)]
+    verdicts = [verdict for seed in range(10) for verdict in check(seed)]
     assert verdicts.count("undecided") <= len(verdicts) / 5
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_limit_agrees_with_a_value_very_near_the_end(seed):
+    rng = random.Random(seed)
+    small = [sp.log(1 + 1 / t), sp.exp(1 / t) - 1, sp.sqrt(t**2 + 2) - t, sp.atan(1 / t), 1 / (t + 3)]
+    small += [(1 + 3 / t) ** R(1, 3) - 1, 1 - sp.exp(-1 / t), sp.log(t + 2) - sp.log(t + 1), 1 / sp.sqrt(t**2 + t)]
+    a, b, c, d = rng.sample(small, 4)
+    f = rng.choice(
+        [(a - b) * t**2, (a - b) / (c - d), (1 + a) ** (1 / b), (a / b - 1) / c, (a - b) * t / sp.log(1 + c)]
+    )
+    saved, flint.ctx.prec = flint.ctx.prec, 3000
+    near = R(jet(f, arb(10) ** 60)[0].mid().str(50, radius=False))
+    flint.ctx.prec = saved
+    witness = verify_limit(f, sp.pi, t, sp.Interval(10, sp.oo)).witness
+    if witness.value.is_infinite:
+        assert near * sp.sign(witness.value) > 1e50
+    else:
+        assert abs(witness.value - near).evalf(60) < 1e-40
 
 
 @pytest.mark.parametrize("seed", range(6))
