@@ -93,6 +93,12 @@ class Projection:
         """Return whether the solution at each position has stopped changing, and has a residual to match."""
         if self.process.exhausted:
             return np.ones(len(p), bool)
+        if family.depends_on_data:
+            # The k-th iterate of CGLS lies in the k-th Krylov space. The margin lets a rule see past it.
+            return 1.5 * p + _MARGIN <= self.process.steps
+        if family.depends_on_data:
+            # CGLS's k-th iterate lies in the first k steps. With repeated singular values rounding alone moves it.
+            return p <= len(self._earlier.sigma)
         norm, solutions = family.spectrum.norm, []
         for ritz in (self._ritz, self._earlier):
             s = ((ritz.sigma / norm) ** 2).clip(1e-200)
@@ -118,13 +124,12 @@ class Projection:
         spectrum, counted = expansion.spectrum, len(self._counted)
         if stand_in is rule or self.process.exhausted or (spectrum.missing < 0.5 and spectrum.s.min() >= 0.01):
             return expansion.fit(filter, rule)
-        # The default rule itself is believed where converged triplets reach well past its choice.
-        if (
-            counted > _MARGIN
-            and 2 * ((fit := expansion.fit(filter, rule)).chosen.dof - spectrum.free) + _MARGIN <= counted
-        ):
-            return fit
-        return expansion.fit(filter, stand_in)
+        fit = expansion.fit(filter, stand_in)
+        # The default rule itself is believed only where converged triplets reach past both choices.
+        reach = counted + spectrum.free - _MARGIN
+        if fit.chosen.dof <= reach and (own := expansion.fit(filter, rule)).chosen.dof <= reach:
+            return own
+        return fit
 
     def expansion(self, filter: Filter, earlier: Fit | None, deep: bool = False) -> Expansion:
         """Return the data's expansion in the present space; if `deep`, the probes go as far as it does."""
