@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 
@@ -57,19 +58,42 @@ def constant_sign(e: sp.Expr) -> int:
     raise Stuck(f"{show(e)} could not be told from zero, nor proved to be zero")
 
 
-def solutions(equation: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
+def _lambert(equation: sp.Expr, y: sp.Symbol) -> list[sp.Expr]:
+    """The zeros of a·y + b + (c·y + d)·exp(k·y) where a or c is 0, on both real branches of W."""
+    powers = [e for e in equation.atoms(sp.exp) if e.has(y)]
+    z = sp.Dummy()
+    form = equation.xreplace(dict.fromkeys(powers, z)).as_poly(y, z)
+    if len(powers) != 1 or form is None or form.degree_list() != (1, 1) or (k := powers[0].args[0] / y).has(y):
+        return []
+    a, b, c, d = (form.coeff_monomial(m) for m in (y, 1, y * z, z))
+    if a == 0:
+        a, b, c, d, k = c, d, a, b, -k
+    if c != 0:
+        return []
+    return [-b / a - sp.LambertW(k * d / a * sp.exp(-k * b / a), branch) / k for branch in (0, -1)]
+
+
+def solutions(equation: sp.Expr, x: sp.Symbol) -> Iterator[sp.Expr]:
     """Guesses at the zeros of a function. They may be wrong or incomplete: the caller checks each."""
-    found = []
-    if equation.atoms(sp.Function) or any(not p.exp.is_Number for p in equation.atoms(sp.Pow)):
-        with suppress(Exception), within(min(2.0, remaining() / 3), "solving"):
-            logs = [g for g in equation.atoms(sp.log) if g.has(x)]
-            # sympy finds Lambert's W more readily once the logarithm is the unknown.
-            y = sp.Dummy(real=True)
-            for change in sp.solve(logs[0].args[0] - sp.exp(y), x) if len(logs) == 1 else [y]:
-                changed = equation.xreplace(dict.fromkeys(logs if len(logs) == 1 else [], y)).xreplace({x: change})
-                found += [change.xreplace({y: s}) for s in sp.solve(changed, y, check=False, simplify=False)]
+    functions = [f for f in equation.atoms(sp.Function) if f.has(x)]
+    if not functions and all(power.exp.is_Number for power in equation.atoms(sp.Pow)):
+        return
+    # The unknown is the logarithm, or the power of x in the exponential, if there is just one of them.
+    y = sp.Dummy(positive=True)
+    change, changed = x, equation
+    if len(functions) == 1:
+        offset, rest = functions[0].args[0].as_independent(x, as_Add=True)
+        slope, power = rest.as_coeff_exponent(x)
+        if power != 0 and isinstance(functions[0], sp.log):
+            change, changed = ((sp.exp(y) - offset) / slope) ** (1 / power), equation.xreplace({functions[0]: y})
+        elif power != 0:
+            change = y ** (1 / power)
+    found = [change.xreplace({y: s}) for s in _lambert(sp.expand_mul(changed.xreplace({x: change})), y)]
+    yield from (s for s in found if not s.has(sp.I))
+    with suppress(Exception), within(1.0, "solving"):
+        found = [] if found else sp.solve(equation, x, check=False, simplify=False)
     other_branch = [s.replace(sp.LambertW, lambda z, *_: sp.LambertW(z, -1)) for s in found]
-    return [s for s in dict.fromkeys(found + other_branch) if not s.has(sp.I)]
+    yield from (s for s in dict.fromkeys(found + other_branch) if not s.has(sp.I))
 
 
 @lru_cache(maxsize=1024)

@@ -1,3 +1,5 @@
+import pickle
+
 import mpmath
 import numpy as np
 import pytest
@@ -117,3 +119,11 @@ def test_the_three_namespaces_agree(x):
             assert (
                 float(getattr(namespace, name)(*(a if isinstance(a, bool) else number(a) for a in given))) == expected
             )
+
+
+def test_a_theory_and_a_rate_render_and_survive_pickling():
+    known = pickle.loads(pickle.dumps(theory("tikhonov")))
+    assert r"\frac{1}{2 \sqrt{\lambda}}" in known._repr_latex_()
+    rate = pickle.loads(pickle.dumps(known.rate(0.5)))
+    assert r"\lambda = \frac{\delta}{\rho}" in rate._repr_latex_()
+    assert rate.at(1e-4, rho=4) == pytest.approx((2.5e-5, 0.02))

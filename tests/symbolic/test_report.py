@@ -16,6 +16,7 @@ def test_every_entry_gets_its_verdict_with_steps_and_slips_have_witnesses(checke
         assert entry.result.steps
         assert (entry.result.witness is not None) == (entry.expected == "refuted")
     assert checked.latex().count(r"\paragraph") == len(checked.entries)
+    assert checked._repr_latex_().count(r"\text{refuted}") == sum(e.expected == "refuted" for e in checked)
 
 
 def test_the_report_fails_when_a_verdict_is_unexpected(checked, monkeypatch, capsys):
