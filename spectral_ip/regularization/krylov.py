@@ -94,11 +94,9 @@ class Projection:
         if self.process.exhausted:
             return np.ones(len(p), bool)
         if family.depends_on_data:
-            # The k-th iterate of CGLS lies in the k-th Krylov space. The margin lets a rule see past it.
+            # CGLS's k-th iterate lies in the first k steps, and with repeated singular values rounding alone moves it.
+            # The margin lets a rule see past it.
             return 1.5 * p + _MARGIN <= self.process.steps
-        if family.depends_on_data:
-            # CGLS's k-th iterate lies in the first k steps. With repeated singular values rounding alone moves it.
-            return p <= len(self._earlier.sigma)
         norm, solutions = family.spectrum.norm, []
         for ritz in (self._ritz, self._earlier):
             s = ((ritz.sigma / norm) ** 2).clip(1e-200)

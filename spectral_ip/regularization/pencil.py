@@ -1,4 +1,4 @@
-"""Tikhonov with a penalty that has no fast pseudoinverse: a spectrum from solves at a few values of λ."""
+"""Tikhonov with a penalty whose pseudoinverse is slow, or slows Golub–Kahan: a spectrum from solves at a few values of λ."""
 
 from dataclasses import replace
 
@@ -10,7 +10,8 @@ from spectral_ip.filters import Tikhonov
 from spectral_ip.linalg.arrays import EPS, Array, column_norms, squared
 from spectral_ip.linalg.bidiagonal import random_signs
 from spectral_ip.linalg.svd import Triplets, dense_svd
-from spectral_ip.operators import Operator, SingularSystem
+from spectral_ip.operators import Identity, Multiplication, Operator, SingularSystem
+from spectral_ip.operators.algebra import Product
 from spectral_ip.operators.checks import rough_norm
 from spectral_ip.operators.decompose import whitened
 from spectral_ip.operators.finite_rank import synthesis
@@ -32,10 +33,11 @@ class _Solves:
     """The span of (B*B + λL*L)⁻¹B*y over some λ, for ‖B‖ and ‖L‖ near 1.
 
     On it, the pair (B, L) has generalised singular values that are the nodes of a rational Gauss rule for y.
+    `diagonal` is L*L where that is diagonal, and otherwise 0; it preconditions the solves.
     """
 
-    def __init__(self, B: Operator, L: Operator, y: Array, effort: Effort) -> None:
-        self._B, self._L, self.y, self._effort = B, L, y, effort
+    def __init__(self, B: Operator, L: Operator, diagonal: Array, y: Array, effort: Effort) -> None:
+        self._B, self._L, self._diagonal, self.y, self._effort = B, L, diagonal, y, effort
         self._target = B.rmatmat(y)[:, 0]
         self._basis = np.zeros((len(self._target), 0), np.result_type(self._target, L.matmat(self._target[:, None])))
         self.triplets: Triplets = y[:, :0], np.zeros(0), self._basis
@@ -55,6 +57,7 @@ class _Solves:
             self._target.astype(self._basis.dtype),
             guess,
             rtol=tolerance,
+            M=LinearOperator((len(guess),) * 2, lambda x: x / (1 + lam * self._diagonal), dtype=self._basis.dtype),
             maxiter=self._effort.steps,
             callback=lambda _: self._effort.tick(),
         )
@@ -72,6 +75,19 @@ class _Solves:
         self.triplets = q @ u[:, kept], (cosines / sines)[kept], v[:, kept]
 
 
+def _pair(form: StandardForm) -> tuple[Operator, Operator, Operator, Array]:
+    """Return the operator and the penalty on common unknowns, the map from those to z, and L's diagonal if it is one."""
+    assert form.penalty is not None
+    assert form.penalty_operator is not None
+    A = form.weighted if form.complement is None else form.complement @ form.weighted
+    if (symbol := form.penalty.symbol) is None:
+        return A, form.penalty_operator, Identity(A.domain), np.zeros(1)
+    inverse = np.broadcast_to(symbol.values, coordinates(A.domain, METHOD).shape).ravel()
+    diagonal = np.divide(1, inverse, out=np.zeros(len(inverse)), where=inverse > 0)
+    L = Multiplication(diagonal)
+    return Product(A, form.penalty.inverse, L), L, L, diagonal
+
+
 class Pencil:
     """One right-hand side's problem, solved at ever better values of λ until the rule stays with one.
 
@@ -80,16 +96,14 @@ class Pencil:
     """
 
     def __init__(self, form: StandardForm, data: Array, seed: int, effort: Effort) -> None:
-        A, L = form.weighted if form.complement is None else form.complement @ form.weighted, form.penalty_operator
-        assert L is not None
         self.form, self.data, self._effort = form, data, effort
+        A, L, self._to_z, diagonal = _pair(form)
         self._X, self._Y = coordinates(A.domain, METHOD), coordinates(A.codomain, METHOD)
         self._sizes = rough_norm(A) or 1.0, rough_norm(L) or 1.0
-        self._unit = self._sizes[0] / self._sizes[1]
+        self._unit, self._scale = self._sizes[0] / self._sizes[1], self._Y.norms(data)
         B, L = whitened(A) / self._sizes[0], whitened(L) / self._sizes[1]
-        self._scale = self._Y.norms(data)
-        self._solves = _Solves(B, L, self._Y.factor(data) / self._scale, effort)
-        self._probes = [_Solves(B, L, z[:, None], effort) for z in random_signs(self._Y.dim, seed).T]
+        starts = self._Y.factor(data) / self._scale, *random_signs(self._Y.dim, seed).T[..., None]
+        self._solves, *self._probes = (_Solves(B, L, (diagonal / self._sizes[1]) ** 2, y, effort) for y in starts)
         self.solved: list[float] = []
 
     def solve_at(self, lam: float, final: bool = True) -> bool:
@@ -136,7 +150,7 @@ class Pencil:
         return replace(final, choice=replace(final.choice, curves=fit.choice.curves)), converged
 
     def expansion(self) -> Expansion:
-        """Return the data's expansion in the present space, whose right vectors are orthonormal under ‖Lx‖."""
+        """Return the data's expansion in the present space. Its right vectors are orthonormal under the penalty."""
         (u, gamma, v), y = self._solves.triplets, self._solves.y
         beta = u.conj().T @ y
         nodes = np.concatenate([gamma, *(probe.triplets[1] for probe in self._probes)])
@@ -156,6 +170,6 @@ class Pencil:
             np.iscomplexobj(beta),
         )
         left = synthesis(self._Y, self._Y.factor(u, inverse=True))
-        right = synthesis(self._X, self._X.factor(v, inverse=True) / self._sizes[1])
+        right = synthesis(self._X, self._to_z.matmat(self._X.factor(v, inverse=True)) / self._sizes[1])
         system = SingularSystem(left, gamma * self._unit, right, METHOD, EPS)
         return Expansion(self.form, system, self.data, beta * self._scale, spectrum)

@@ -11,8 +11,8 @@ from spectral_ip.regularization.rules import Auto, Rule
 from spectral_ip.regularization.search import Choice, Objective, minimize
 from spectral_ip.regularization.spectrum import Spectrum
 
-_RANK_DECAYS = (0, 1, 2, 3, 4, 6)
-_SMOOTHNESSES = (0, 0.25, 0.5, 1, 2)
+_RANK_DECAYS = (0, 0.5, 1, 1.5, 2, 3, 4, 6)
+_SMOOTHNESSES = (-0.25, 0, 0.25, 0.5, 1, 2)
 _SAMPLES = 32
 
 

@@ -96,6 +96,16 @@ class Router:
         return self.form.penalty is not None and self.form.penalty.implicit
 
     @property
+    def _by_solves(self) -> bool:
+        """Whether Tikhonov takes the rational route.
+
+        On an image, a penalty's inverse has thousands of large singular values, each of which costs Golub–Kahan a step.
+        """
+        symbol = self.form.penalty and self.form.penalty.symbol
+        on_an_image = symbol is not None and len(symbol.axes) > 1
+        return self._implicit or (on_an_image and self.method == "auto" and not can_be_dense(self.form.operator))
+
+    @property
     def _nothing(self) -> SingularSystem:
         return SingularSystem.empty(self.form.operator.domain, self.form.operator.codomain, METHOD)
 
@@ -130,7 +140,7 @@ class Router:
         fallback = self.method == "auto" and not self._implicit and can_be_dense(A)
         with progress_bar("Golub–Kahan") as bar:
             effort = self._effort(bar)
-            if isinstance(filter, Tikhonov) and self._implicit:
+            if isinstance(filter, Tikhonov) and self._by_solves:
                 return self._checked(*Pencil(self.form, data, self.seed, effort).settle(filter, rule))
             if isinstance(filter, TSVD):
                 return self._truncated(data, filter, rule, effort)
@@ -160,6 +170,9 @@ class Router:
                 return smooth
             if fit := truncation.by_triplets(self.form, data, filter, rule, smooth.chosen.dof.item()):
                 return fit
+            # More Ritz values make a sharper cut.
+            projection.advance(max(projection.process.steps, 128))
+            smooth = projection.expansion(Tikhonov(), smooth, deep=True).fit(Tikhonov(0), None)
         fit = truncation.soft_cut(smooth.expansion).fit(filter, for_quadrature(rule))
         if rule is None:
             raise ConvergenceError(
@@ -176,7 +189,7 @@ class Router:
             longest = filter if wanted is None else TSVD(rank=max(one.parameter for one in wanted))
             expansion = self._truncated(data, longest, None if wanted else Auto(), effort).expansion
             return expansion, _across(expansion.family(filter))
-        if isinstance(filter, Tikhonov) and self._implicit:
+        if isinstance(filter, Tikhonov) and self._by_solves:
             pencil = Pencil(self.form, data, self.seed, effort)
             if wanted is None:
                 best = self._checked(*pencil.settle(filter, Auto())).chosen.parameter.item()
