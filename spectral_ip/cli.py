@@ -4,13 +4,12 @@ import argparse
 import os
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NoReturn
 
 from spectral_ip.experiments.catalogue import PROBLEMS, named
 from spectral_ip.experiments.compare import DEFAULT_FILTERS, DEFAULT_RULES, INFORMED_RULES, compare
-from spectral_ip.experiments.files import replacing
+from spectral_ip.experiments.files import replacing, writable
 from spectral_ip.experiments.noise import NOISES
 from spectral_ip.experiments.table import Table
 from spectral_ip.filters import FILTERS
@@ -93,20 +92,21 @@ def _compare(options: argparse.Namespace) -> int:
     draws = defaults["draws"] if options.draws is None else options.draws
     problems = [named(name, options.size) for name in names]
     figure_path = options.output or Path(f"{names[0] if len(names) == 1 else 'comparison'}.png")
-    with ExitStack() as outputs:
-        # Both files are claimed before the work, and appear only after all of it.
-        figure_file = outputs.enter_context(replacing(_with_suffix(figure_path, _FIGURES)))
-        table_file = options.table and outputs.enter_context(replacing(_with_suffix(options.table, list(_TABLES))))
-        study = compare(
-            problems, filters, rules, levels, draws, noise=options.noise_model, error=options.error, seed=options.seed
-        )
-        print(study, flush=True)
-        os.environ.setdefault("MPLBACKEND", "agg")
-        from spectral_ip.plot import overview
+    _check_output(figure_path, _FIGURES)
+    if options.table:
+        _check_output(options.table, list(_TABLES))
+    study = compare(
+        problems, filters, rules, levels, draws, noise=options.noise_model, error=options.error, seed=options.seed
+    )
+    print(study, flush=True)
+    if options.table:
+        _TABLES[options.table.suffix.lower()](study.table(), options.table)
+    os.environ.setdefault("MPLBACKEND", "agg")
+    from spectral_ip.plot import overview
 
-        overview(study).savefig(figure_file, dpi=110, format=figure_path.suffix[1:].lower())
-        if table_file:
-            _TABLES[options.table.suffix.lower()](study.table(), table_file)
+    figure = overview(study)
+    with replacing(figure_path) as scratch:
+        figure.savefig(scratch, dpi=110, format=figure_path.suffix[1:].lower())
     print(f"\nsaved {figure_path}" + f" and {options.table}" * bool(options.table))
     return 0
 
@@ -127,7 +127,7 @@ def _number(word: str) -> float:
         raise ValueError(f"--noise takes numbers such as 0.01, not {word!r}{hint}") from None
 
 
-def _with_suffix(path: Path, suffixes: Sequence[str]) -> Path:
+def _check_output(path: Path, suffixes: Sequence[str]) -> None:
     if path.suffix.lower() not in suffixes:
         raise ValueError(f"cannot write {path}: its name must end in {', '.join(suffixes)}")
-    return path
+    writable(path)

@@ -1,6 +1,5 @@
 """Any filters under any rules, on any problems, in one call."""
 
-import dataclasses
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -188,9 +187,7 @@ def _labelled(items: Any, what: str, convert: Callable[[Any], Any], describe: Ca
 
 def _describe(item: Filter | Rule, name: str) -> str:
     """Return the name, with the numbers that differ from their defaults."""
-    defaults = (
-        {field.name: field.default for field in dataclasses.fields(item)} if dataclasses.is_dataclass(item) else {}
-    )
+    defaults = {key: field.default for key, field in getattr(item, "__dataclass_fields__", {}).items()}
     numbers = [f"{k}={v:g}" for k, v in vars(item).items() if isinstance(v, int | float) and v != defaults.get(k)]
     return f"{name}({', '.join(numbers)})" if numbers else name
 

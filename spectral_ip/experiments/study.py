@@ -145,8 +145,8 @@ class Study:
             Column("failures", "no answer", "d"),
             Column("draws", "draws", "d"),
         ]
-        caption = f"{self.describe()}\nMedian relative {self.error} error, and its ratio to the best parameter's."
-        return Table(tuple(columns), tuple(rows), caption, self._notes())
+        legend = f"Relative {self.error} error and its ratio to the best parameter's; medians unless marked."
+        return Table(tuple(columns), tuple(rows), f"{self.describe()}\n{legend}", self._notes())
 
     def pivot(self, rows: str = "problem", columns: str = "rule", value: str = "ratio_median") -> Table:
         """Return one column of `table`, laid out by two factors and pooled over the others."""
@@ -187,8 +187,8 @@ class Study:
         """Return one line with what all the cases share."""
         same = [factor for factor in _FACTORS if factor not in self.varying()]
         shared = [f"{_FACTORS[f].heading} {_FACTORS[f].show(getattr(self.cases[0], f))}" for f in same]
-        model = self.noise if isinstance(self.noise, str) else getattr(self.noise, "__name__", self.noise)
-        return ", ".join([*shared, f"{len(self.cases[0].errors)} draws of {model} noise", f"seed {self.seed}"])
+        model = getattr(self.noise, "__name__", self.noise)
+        return ", ".join([*shared, f"noise model {model}", f"{len(self.cases[0].errors)} draws", f"seed {self.seed}"])
 
     def to_pandas(self) -> Any:
         """Return `table()` as a DataFrame; `draws().to_pandas()` has every solve."""

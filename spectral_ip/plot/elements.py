@@ -47,7 +47,7 @@ def describe(solution: Solution) -> str:
 def parameter_text(solution: Solution) -> str:
     """Return the parameter with its name."""
     name = solution.fits[0].family.parameter_name
-    return f"λ = {solution.parameter:.2g}" if name == "lam" else f"{name} = {solution.parameter:.5g}"
+    return f"λ = {solution.parameter:.2g}" if name == "lam" else f"k = {solution.parameter:.5g}"
 
 
 def draw(space: Space, elements: dict[str, Any], ax: Axes, name: str, truth: Any = None) -> Axes:

@@ -37,7 +37,7 @@ def singular_functions(A: Any, count: int = 4, side: str = "right", ax: Axes | N
 
 
 def picard(A: Any, y: Any, rank: int | None = None, ax: Axes | None = None) -> Axes:
-    """Draw σᵢ, |⟨y, uᵢ⟩| and their ratio. Where the coefficients level off and the ratio climbs, noise has taken over."""
+    """Draw σᵢ, |⟨y, uᵢ⟩| and their ratio. Where the coefficients level off, noise has taken over."""
     A = asoperator(A)
     data, single = A.codomain.block(y, "y")
     if not single:
@@ -58,7 +58,7 @@ def filter_factors(solutions: Any, ax: Axes | None = None) -> Axes:
         sigma = fit.expansion.system.sigma
         f = Candidates(fit.family, fit.choice.p[None]).f[0, 0, : len(sigma)]
         order = np.argsort(-sigma)[_thinned(len(sigma))]
-        dots = {"marker": style.marker(i), "markersize": 4} if len(order) <= 64 else {}
+        dots: dict[str, Any] = {"marker": style.marker(i), "markersize": 4} if len(order) <= 64 else {}
         ax.plot(sigma[order], f[order], label=label, **style.series(i), **dots)
         least = min(least, sigma[np.abs(f) > 0.01].min(initial=sigma.max(initial=1)) / 30)
     ax.set_xscale("log")
@@ -77,7 +77,8 @@ def _thinned(count: int) -> Array:
     """Return all of a few indices, or some of many, evenly in their logarithm."""
     if count <= _MOST_POINTS:
         return np.arange(count)
-    return np.unique(np.geomspace(1, count, _MOST_POINTS).round().astype(int)) - 1
+    indices: Array = np.unique(np.geomspace(1, count, _MOST_POINTS).round().astype(int)) - 1
+    return indices
 
 
 def _sequence(ax: Axes, values: Array, i: int, label: str | None = None) -> None:

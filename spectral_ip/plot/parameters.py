@@ -10,7 +10,7 @@ from spectral_ip.experiments.problem import TestProblem
 from spectral_ip.filters import Filter, as_filter
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.plot import style
-from spectral_ip.plot.elements import by_label, describe, parameter_text
+from spectral_ip.plot.elements import by_label, parameter_text
 from spectral_ip.regularization.candidates import Candidates
 from spectral_ip.regularization.expansion import Expansion
 from spectral_ip.regularization.family import Family
@@ -25,14 +25,15 @@ _CHOSEN: dict[str, Any] = {"markersize": 8, "markeredgecolor": "white", "linesty
 
 def lcurve(solutions: Any, ax: Axes | None = None) -> Axes:
     """Draw ‖L(x − x₀)‖ against ‖Ax − y‖ over the parameter, and mark a solution, or each in a list or dict, on it."""
-    ax, named, drawn = style.axes(ax), by_label(solutions), []
+    named, ax = by_label(solutions), style.axes(ax)
+    drawn: list[Array] = []
     for i, (label, solution) in enumerate(named.items()):
         family = solution.fits[0].family
         p = _positions(family, solution.fits[0].choice.p[0])
         residuals, norms = (_figure(family, name, p) for name in ("residual_norm", "solution_norm"))
-        near = norms <= 1e3 * max(norms[0], solution.solution_norm)
+        near = norms <= 100 * max(norms[0], solution.solution_norm)
         if not any(np.array_equal(residuals, earlier) for earlier in drawn):
-            dots = {"marker": "."} if family.discrete and near.sum() <= 64 else {}
+            dots: dict[str, Any] = {"marker": "."} if family.discrete and near.sum() <= 64 else {}
             ax.loglog(residuals[near], norms[near], **style.series(i), **dots)
             drawn.append(residuals)
         point = solution.residual_norm, solution.solution_norm
@@ -88,10 +89,12 @@ def semiconvergence(
         errors = Oracle(problem.solution).objective(family)(p[:, None])[:, 0]
         across = np.asarray(family.parameters(p), float) if len(kinds) == 1 else _figure(family, "dof", p)
         near = np.cumsum((p > at) & (errors > 3 * max(errors[0], 1))) <= 1
-        label = describe(solution).replace(", Oracle,", ", best at")
+        label = style.text(type(solution.filter).__name__)
         ax.loglog(across[near], errors[near], **style.series(i), label=label)
         ax.loglog(across[errors.argmin()], errors.min(), marker=style.marker(i), color=style.colour(i), **_CHOSEN)
     ax.set_ylim(top=min(ax.get_ylim()[1], 5))
+    if len(kinds) > 1 and ax.dataLim.x1 < 100:
+        ax.set_xscale("linear")
     return style.finish(ax, _AXIS[kinds.pop()] if len(kinds) == 1 else "degrees of freedom", "relative error")
 
 
@@ -129,8 +132,8 @@ def _unset(filter: FilterLike) -> Filter:
 def _positions(family: Family, chosen: float) -> Array:
     """Return positions across the spectrum; where each further one is costly, only well past the chosen one."""
     grid = next(grid for grid, trusted in family.grids(4 if len(family.spectrum.s) > 10**4 else 8) if chosen <= trusted)
-    inside = family.textbook(grid) | ((grid > 0) & (grid <= 100 * chosen) & (chosen < np.inf))
-    positions: Array = grid[inside & (grid < np.inf)]
+    inside = family.textbook(grid) | ((grid >= min(chosen / 10, 1)) & (grid <= 100 * chosen) & (chosen < np.inf))
+    positions: Array = grid[inside & (grid > 0) & (grid < np.inf)]
     if len(positions) == 0:
         raise ValueError("there is nothing to draw: the operator or the data are zero")
     return positions

@@ -4,7 +4,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, NullLocator
 
 from spectral_ip.experiments.study import Study, pooled, quantile
 from spectral_ip.plot import style
@@ -21,7 +21,7 @@ def comparison(study: Study, ax: Axes | None = None) -> Axes:
     Problems and noise levels are pooled. Above each is the share of draws beyond 10×, those without an answer included.
     """
     ax, rules, filters = style.axes(ax), study.values("rule"), study.values("filter")
-    labelled, top = set(), 3.0
+    labelled, top = set(), 1.25
     for (filter, rule), cases in study.groups(["filter", "rule"]).items():
         i, ratios = filters.index(filter), pooled(cases, "ratios")
         x = rules.index(rule) + 0.8 * ((i + 0.5) / len(filters) - 0.5)
@@ -34,11 +34,11 @@ def comparison(study: Study, ax: Axes | None = None) -> Axes:
             words = "<1%" if share < 0.01 else f"{share:.0%}"
             turn = 90 * (len(rules) * len(filters) > 24)
             ax.annotate(words, (x, high), (0, 4), textcoords="offset points", ha="center", fontsize=8, rotation=turn)
-    ax.set(yscale="log", ylim=(0.9, top**1.15), xlim=(-0.5, len(rules) - 0.5))
+    ax.set(yscale="log", ylim=(top**-0.04, top**1.15), xlim=(-0.5, len(rules) - 0.5))
     ax.set_xticks(range(len(rules)), [style.text(rule) for rule in rules], rotation=30 * (len(rules) > 7))
-    ticks = [tick for tick in (1, 2, 5, 10, 20, 50, _WORST_SHOWN) if tick <= top**1.15]
-    ax.set_yticks(ticks)
-    ax.yaxis.set(major_formatter=FuncFormatter(_ratio_text), minor_formatter=NullFormatter())
+    ticks = (1, 1.1, 1.2, 1.3, 1.5, 2, 3) if top < 3 else (1, 2, 5, 10, 20, 50, _WORST_SHOWN)
+    ax.set_yticks([tick for tick in ticks if tick <= top**1.15])
+    ax.yaxis.set(major_formatter=FuncFormatter(_ratio_text), minor_locator=NullLocator())
     style.finish(ax, "rule", "error / best error", "Median, quartiles, 5–95%; above: share of draws beyond 10×")
     ax.grid(False, axis="x")
     ax.legend(fontsize="small", frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
@@ -56,7 +56,7 @@ def rates(study: Study, ax: Axes | None = None) -> Axes:
         low, median, upper = np.array([quantile(pooled([case], "errors"), [0.25, 0.5, 0.75]) for case in cases]).T
         label = style.text(*(row[j] for j in named))
         label += f": {exponent:.2f} ± {high - exponent:.2f}" * bool(np.isfinite(exponent))
-        label += f" (theory {theory:.2f})" * bool(np.isfinite(theory))
+        label += f" (worst case {theory:.2f})" * bool(np.isfinite(theory))
         ax.loglog(levels, median, marker=style.marker(i), markersize=4.5, color=style.colour(i), label=label)
         ax.fill_between(levels, low, upper, color=style.colour(i), alpha=0.15, linewidth=0)
         if np.isfinite(theory):
@@ -77,15 +77,15 @@ def overview(study: Study) -> Figure:
     }
     X, y = problem.operator.domain, problem.noisy(level, noise=study.noise, seed=study.seed)
     is_image = len(getattr(X, "shape", ())) > 1
-    layout = ["ABB" if is_image else "ACB", "DDD"]
+    layout = ["ABBB", "DDDD"] if is_image else ["ACB", "DDD"]
     figure, axes = plt.subplot_mosaic("\n".join(layout), figsize=(11.5, 6.6), layout="constrained")
     if is_image:
-        draw(problem.operator.codomain, {"data": y}, axes["A"], "y")
+        draw(problem.operator.codomain, {"data": y}, axes["A"], "y").set_title("One draw", fontsize="medium")
     else:
         picard(problem.operator, y, ax=axes["A"]).set_title("Picard plot of one draw", fontsize="medium")
         semiconvergence(problem, y, [study.filters[name] for name in part.values("filter")], axes["C"])
-        axes["C"].set_title("Its error at every parameter", fontsize="medium")
-    draw(X, solutions, axes["B"], "x", problem.solution).set_title("Its reconstructions", fontsize="medium")
+        axes["C"].set_title("Error of that draw at every parameter", fontsize="medium")
+    draw(X, solutions, axes["B"], "x", problem.solution).set_title("Reconstructions of that draw", fontsize="medium")
     comparison(study, axes["D"])
     figure.suptitle(style.text(study.describe()))
     return figure

@@ -183,8 +183,9 @@ class CountFamily(Family):
         return float(np.round(self._count(scale)))
 
     def grid(self, density: int) -> Array:
-        counts: Array = np.union1d(np.arange(_EVERY_COUNT_UP_TO + 1.0), np.ceil(self._count(self._scales(density))))
-        return counts
+        counts: Array = np.ceil(self._count(self._scales(density)))
+        grid: Array = np.union1d(np.arange(_EVERY_COUNT_UP_TO + 1.0), counts)
+        return grid
 
     def textbook(self, p: Array) -> Array:
         return (p >= 1) & (p <= np.ceil(self._count(self._finest)))

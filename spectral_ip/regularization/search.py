@@ -190,7 +190,7 @@ def first_crossing(objective: Objective, target: Array, no_root: Callable[[int, 
     def look(grid: Array, trusted: float) -> Finding:
         values = objective(grid[:, None])
         reached = values <= target
-        found, first = reached.any(axis=0), reached.argmax(axis=0)
+        found, first = np.asarray(reached.any(axis=0)), reached.argmax(axis=0)
         p = refine_crossing(lambda p: objective(p) - target, objective.family, grid, values - target, first)[1]
         failures = {j: no_root(j, values[:, j]) for j in np.flatnonzero(~found).tolist()}
         return Finding(grid, values, p, found, failures, p[None])
@@ -204,7 +204,7 @@ def last_within(objective: Objective, bound: float) -> Choice:
     def look(grid: Array, trusted: float) -> Finding:
         values = objective(grid[:, None])
         over = values > bound
-        found, first = over.any(axis=0), over.argmax(axis=0)
+        found, first = np.asarray(over.any(axis=0)), over.argmax(axis=0)
         # With the next number above the bound, reaching the bound itself is not yet a crossing.
         edge = np.nextafter(bound, np.inf)
         before = refine_crossing(lambda p: edge - objective(p), objective.family, grid, edge - values, first)[0]

@@ -56,6 +56,7 @@ def test_discrepancy_without_a_root():
 def test_units(c):
     rule = sip.Discrepancy(c * np.sqrt(10) * 1e-3, tau=1.01)
     assert sip.solve(c * D, c * G, rule="gcv").parameter / c**2 == pytest.approx(4.09901e-6, rel=2e-6)
+    assert sip.solve(c * D, c * G, rule="lcurve").parameter / c**2 == pytest.approx(1.30887e-6, rel=4e-6)
     assert sip.solve(c * D, c * G, rule=rule).parameter / c**2 == pytest.approx(2.20933e-5, rel=3e-6)
 
 
