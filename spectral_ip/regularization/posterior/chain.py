@@ -13,7 +13,7 @@ from spectral_ip.regularization.posterior.bands import Bands
 from spectral_ip.regularization.posterior.prior import SIGNALS, Prior, offsets, transitions
 
 DRAWS = 32
-_COLUMNS_IN_CACHE = 16
+_COLUMNS_IN_CACHE = 32
 _TOP_LEVEL = 2
 _FAINT_LEVELS = 4
 # No band's variance is known better than this, in its logarithm: the signal's lies on a grid, and no noise is ideal.
@@ -117,7 +117,9 @@ class _Chain:
         short = (6 * ratio).clip(max=1)
         against = (worth * (short - 1 - np.log(short))).clip(max=self.prior.regularity)
         match = np.sqrt(worth) * np.exp(-worth.clip(max=2) * (ratio - 1 - np.log(ratio)))
-        total: Array = (np.log1p(3 * self.prior.smooth * match * (scatter < energy / 30)) - against).sum(axis=2)
+        match *= scatter < energy / 30
+        # The signal's own roughness may match in one band by chance, but it falls too fast to do so in two.
+        total: Array = np.log1p(self.prior.smooth * match[..., 1:] * match[..., :-1]).sum(axis=2) - against.sum(axis=2)
         return total
 
     def _revivals(self, energy: Array, start: Array) -> Array:

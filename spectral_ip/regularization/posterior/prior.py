@@ -19,49 +19,53 @@ class Prior:
     In each regime the variance of β goes as s^`s_power`·i^(−`rank_power`), and its logarithm wanders from that law.
     """
 
-    s_power: tuple[float, ...] = (1.0, 1.03, 1.23, 0.0, 0.772)
-    rank_power: tuple[float, ...] = (0.0, 2.4, 3.7, 0.66, 0.0)
+    s_power: tuple[float, ...] = (1.0, 1.01, 1.29, 0.0, 0.694)
+    rank_power: tuple[float, ...] = (0.0, 2.3, 3.3, 0.72, 0.0)
     aliasing: tuple[float, ...] = (0.0, 1.0, 0.0, 0.0, 0.0)
-    s_wander: tuple[float, ...] = (0.07, 0.073, 0.21, 0.021, 0.14)
+    s_wander: tuple[float, ...] = (0.072, 0.13, 0.28, 0.025, 0.1)
     """The scale of a step, for each unit of log s."""
-    rank_wander: tuple[float, ...] = (0.37, 1.2, 1.8, 0.74, 0.71)
+    rank_wander: tuple[float, ...] = (0.33, 0.89, 1.3, 0.72, 0.76)
     """The same for one unit of log i; it grows as the square root."""
     least_wander: tuple[float, ...] = (0.095, 0.21, 0.21, 0.21, 0.21)
-    rise: tuple[float, ...] = (1.9, 2.0, 1.9, 0.97, 1.1)
+    rise: tuple[float, ...] = (1.7, 1.9, 2.0, 1.0, 1.4)
     """How much shorter steps up are than steps down."""
-    leaps: tuple[float, ...] = (0.0025, 0.016, 0.021, 0.00031, 0.00064)
+    leaps: tuple[float, ...] = (0.0021, 0.0057, 0.0075, 0.00027, 0.00071)
     """The rate of longer steps, for each unit of log i."""
     leap: float = 1.8
     """Their scale."""
-    revival: float = 0.003
+    revival: float = 0.0072
     """The chance that the signal starts afresh at any one level: a periodic structure's spectrum has gaps and peaks."""
-    headroom: float = 0.96
+    headroom: float = 1.7
     """Such a peak seldom holds more of ‖x‖² than this many times what the leading band does."""
-    first: tuple[float, ...] = (0.66, 1.5, 0.55)
+    first: tuple[float, ...] = (0.32, 1.8, 1.6)
     """The odds of the signal regimes at the start."""
     switches: tuple[tuple[float, ...], ...] = (
-        (0.0, 0.51, 0.16, 0.052, 0.00093),
-        (0.011, 0.0, 0.2, 0.03, 0.0019),
-        (0.0048, 0.38, 0.0, 0.023, 0.011),
-        (0.0, 0.0, 0.0, 0.0, 0.038),
-        (0.0, 0.0, 0.0, 0.072, 0.0),
+        (0.0, 0.22, 0.053, 0.025, 0.002),
+        (0.0077, 0.0, 0.17, 0.02, 0.00092),
+        (0.0063, 0.43, 0.0, 0.018, 0.015),
+        (0.0, 0.0, 0.0, 0.0, 0.071),
+        (0.0, 0.0, 0.0, 0.062, 0.0),
     )
     """The rate of changes from one regime to another, for each unit of log i. An error never turns back into signal."""
-    absent: float = 0.078
+    absent: float = 0.12
     """The chance that a single coefficient has no signal, as symmetry often arranges."""
-    faint: float = 0.082
+    faint: float = 0.13
     """The chance that it has only a faint one."""
-    loudness: float = 110.0
+    loudness: float = 160.0
     """The log odds against coloured noise or model error, for each share of the data's energy that it would explain."""
-    noiseless: float = 25.0
+    exposure: float = 0.013
+    """The further rate at which coloured noise takes over, for each unit of log s by which the operator damps signal."""
+    caution: float = 1.1
+    """The factor on the noise's variance when errors are weighed, since too little filtering has the worse extremes."""
+    noiseless: float = 19.0
     """The weight of there being no white noise to see, where each unit of log η² has weight 1."""
-    few: float = 0.8
+    few: float = 0.86
     """That weight is for 64 data, and goes as their number to the power −`few`: small systems are often exact."""
-    depth: float = 16.0
+    depth: float = 17.0
     """How far log η² then lies below the least energy seen."""
-    regularity: float = 15.0
+    regularity: float = 14.0
     """The most log odds against noise in one band whose coefficients scatter too little."""
-    smooth: float = 1.1
+    smooth: float = 36.0
     """The odds that a regular band of signal is so smooth that all its scatter is noise."""
 
 
@@ -92,7 +96,7 @@ def transitions(bands: Bands, levels: int, prior: Prior) -> tuple[Array, Array]:
     )
     if len(bands.count) > len(bands.s):
         drift, wander = np.vstack([drift, _OUTSIDE_DRIFT]), np.vstack([wander, _OUTSIDE_WANDER])
-        by_rank = np.vstack([by_rank, 0])
+        by_rank, by_s = np.vstack([by_rank, 0]), np.vstack([by_s, 0])
     drift = (drift - np.diff(offsets(bands))[:, None]).clip(-_LONGEST_FALL)
     fall = max(levels, int(-drift.min(initial=0)) + 8)
     step = np.arange(-fall, levels) - drift[..., None]
@@ -103,6 +107,7 @@ def transitions(bands: Bands, levels: int, prior: Prior) -> tuple[Array, Array]:
     moves[..., 0] = chance.cumsum(axis=-1)[..., fall - np.arange(levels)]
     moves[..., 0, :] = np.arange(levels) == 0
     switches = np.eye(len(prior.switches)) + by_rank[..., None].clip(0.05) * prior.switches
+    switches[:, :SIGNALS, SIGNALS] += prior.exposure * by_s
     return moves, switches / switches.sum(axis=-1, keepdims=True)
 
 

@@ -31,7 +31,7 @@ class Risk:
         self._least, self._floor = np.empty((2, k, 1, DRAWS))
         step = max(_ENTRIES_IN_CACHE // (DRAWS * n), 1)
         for part in (slice(j, j + step) for j in range(0, k, step)):
-            noise = draws.noise[part].take(bands.index, axis=2)
+            noise = (prior.caution * draws.noise[part]).take(bands.index, axis=2)
             wiener = draws.signal[part].take(bands.index, axis=2) * bands.profile
             wiener /= wiener + noise
             noise *= wiener

@@ -3,21 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import fdtrc
 
-from spectral_ip.linalg.arrays import Array, column_norms
+from spectral_ip.linalg.arrays import Array
 from spectral_ip.regularization.candidates import Candidates
 from spectral_ip.regularization.family import Family
-from spectral_ip.regularization.posterior import risk_of
+from spectral_ip.regularization.posterior import is_not_noise, is_regression, risk_of
 from spectral_ip.regularization.rules.base import Rule
 from spectral_ip.regularization.search import Choice, Objective, first_crossing, minimize
-from spectral_ip.spaces import CoordinateSpace
 
 _WELL_CONDITIONED = 10.0
 _NEGLIGIBLE_FILTERING = 1e-3
-_SIGNIFICANCE = 1e-3
-_MOST_REGRESSORS = 500
-_BADLY_SCALED = 100.0
 
 
 @dataclass(frozen=True)
@@ -29,8 +24,8 @@ class Auto(Rule):
     unlikely reading of the data, with a huge error, from deciding.
 
     The answer is the plain least-squares solution where the data show no noise worth filtering, where a system with
-    condition number up to 10 fits them exactly, and where only the units of its columns make a regression look ill
-    posed.
+    condition number up to 10 fits them exactly, where only the units of its columns make a regression look ill posed,
+    and where filtering would discard much of data that are plainly not noise.
     """
 
     def criterion(self, c: Candidates) -> Array:
@@ -45,8 +40,10 @@ class Auto(Rule):
                 return Choice(exact.p, [None] * k)
         risk = risk_of(spectrum)
         choice = minimize(Objective(self.name, risk, family), textbook=False, density=3, tolerance=0.1)
-        removed = np.abs(family.residuals(choice.p[None])[0]).max(axis=1)
-        plain = (removed < _NEGLIGIBLE_FILTERING) | _is_regression(family, risk.kept)
+        chosen = Candidates(family, choice.p[None])
+        removed = np.abs(chosen.r[0]).max(axis=1)
+        plain = removed < _NEGLIGIBLE_FILTERING
+        plain |= is_regression(family, risk.kept) | is_not_noise(spectrum, chosen.misfit[0])
         if (plain & (removed > 0)).any():
             exact = self._unfiltered(family)
             plain[list(exact.failures)] = False
@@ -64,32 +61,3 @@ class Auto(Rule):
 def _share_left_out(c: Candidates) -> Array:
     share: Array = c.integrate(c.r**2 / c.spectrum.s) / ((1 / c.spectrum.s) @ c.spectrum.data)
     return share
-
-
-def _is_regression(family: Family, kept: Array) -> Array:
-    """Return the right-hand sides whose weakest directions are significant, if the columns' units made them weak.
-
-    Small singular values then say nothing of the size of the solution, and the F test against the residual decides.
-    """
-    spectrum = family.spectrum
-    weak = (kept.T < 0.5) | (spectrum.s == spectrum.s.min())[:, None]
-    count, real_parts = (spectrum.trace @ weak).clip(1), 1 + spectrum.is_complex
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        ratio = (spectrum.data * weak).sum(axis=0) / count / (spectrum.outside / spectrum.missing)
-    significant: Array = (ratio > 5) & (fdtrc(real_parts * count, real_parts * spectrum.missing, ratio) < _SIGNIFICANCE)
-    return significant & (significant.any() and _is_badly_scaled(family))
-
-
-def _is_badly_scaled(family: Family) -> bool:
-    """Return whether the columns are independent, and their sizes account for much of the condition number."""
-    if not hasattr(family, "expansion"):
-        return False
-    system, domain = family.expansion.system, family.expansion.form.operator.domain
-    n = len(system.sigma)
-    if not isinstance(domain, CoordinateSpace) or n != domain.dim or n > _MOST_REGRESSORS:
-        return False
-    square = domain.factor(system.right.matmat(np.diag(system.sigma / family.spectrum.norm))).T
-    sizes = column_norms(square)
-    if sizes.max() < _BADLY_SCALED * sizes.min():
-        return False
-    return bool(np.linalg.cond(square / sizes) < (system.sigma.max() / system.sigma.min()) ** 0.7)

@@ -1,0 +1,69 @@
+"""Two kinds of well-posed problem whose solutions lie along small singular values, which the chain takes for noise."""
+
+import numpy as np
+from scipy.special import fdtrc
+
+from spectral_ip.linalg.arrays import EPS, Array, column_norms
+from spectral_ip.regularization.family import Family
+from spectral_ip.regularization.posterior.bands import Bands
+from spectral_ip.regularization.spectrum import Spectrum
+from spectral_ip.spaces import CoordinateSpace
+
+_SIGNIFICANCE = 1e-3
+_MOST_REGRESSORS = 500
+_BADLY_SCALED = 100.0
+
+
+def is_not_noise(spectrum: Spectrum, misfit: Array) -> Array:
+    """Return the right-hand sides of an invertible system of which much would be discarded, though it is not noise.
+
+    Such are a differential equation's: they grow towards the small singular values, follow a smooth curve, or have
+    many zero coefficients.
+    """
+    suspect: Array = (misfit > 0.1) & (spectrum.missing < 0.5) & (spectrum.s.min() > EPS) & spectrum.trace.all()
+    if not suspect.any():
+        return suspect
+    bands, lower = Bands.of(spectrum), spectrum.ranks > (spectrum.m + 1) / 2
+    smooth = 50 * (bands.scatter @ bands.scatter_count) < bands.energy @ bands.scatter_count
+    sparse = spectrum.trace @ (spectrum.data < 1e6 * EPS**2) >= max(spectrum.m / 4, 2)
+    halves = (lower @ spectrum.data, lower @ spectrum.trace, ~lower @ spectrum.data, ~lower @ spectrum.trace)
+    suspect &= (smooth & (bands.scatter_count.sum() >= 6)) | sparse | _exceeds(spectrum, *halves, factor=10)
+    return suspect
+
+
+def is_regression(family: Family, kept: Array) -> Array:
+    """Return the right-hand sides whose weakest directions are significant, if the columns' units made them weak.
+
+    Small singular values then say nothing of the size of the solution, and the F test against the residual decides.
+    """
+    spectrum = family.spectrum
+    weak = (kept.T < 0.5) | (spectrum.s == spectrum.s.min())[:, None]
+    energy = (spectrum.data * weak).sum(axis=0)
+    significant = _exceeds(spectrum, energy, spectrum.trace @ weak, spectrum.outside, spectrum.missing, factor=5)
+    return significant & (significant.any() and _is_badly_scaled(family))
+
+
+def _exceeds(
+    spectrum: Spectrum, energy: Array, count: Array, other: Array, others: Array | float, factor: float
+) -> Array:
+    """Return whether the mean energy of `count` coefficients is significantly, and `factor` times, that of `others`."""
+    parts = 1 + spectrum.is_complex
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        ratio = energy / count / (other / others)
+    exceeds: Array = (ratio > factor) & (fdtrc(parts * count, parts * others, ratio) < _SIGNIFICANCE)
+    return exceeds
+
+
+def _is_badly_scaled(family: Family) -> bool:
+    """Return whether the columns are independent, and their sizes account for much of the condition number."""
+    if not hasattr(family, "expansion"):
+        return False
+    system, domain = family.expansion.system, family.expansion.form.operator.domain
+    n = len(system.sigma)
+    if not isinstance(domain, CoordinateSpace) or n != domain.dim or n > _MOST_REGRESSORS:
+        return False
+    square = domain.factor(system.right.matmat(np.diag(system.sigma / family.spectrum.norm))).T
+    sizes = column_norms(square)
+    if sizes.max() < _BADLY_SCALED * sizes.min():
+        return False
+    return bool(np.linalg.cond(square / sizes) < (system.sigma.max() / system.sigma.min()) ** 0.7)
