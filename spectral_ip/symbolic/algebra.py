@@ -137,13 +137,18 @@ class _Ring:
         # Sorting the generators makes the factors' signs the same in every expression.
         self.order = sorted(self.names, key=sp.default_sort_key)
         field = FracField([self.names[e] for e in self.order] or [sp.Symbol("z")], sp.QQ)
+
+        def element(e: sp.Expr) -> Any:
+            # The field cancels a gcd after every operation, which a polynomial does not need.
+            return field(field.ring.from_expr(e)) if e.is_polynomial() else field.from_expr(e)
+
         try:
-            value = field.from_expr(self.expression)
+            value = element(self.expression)
         except (ZeroDivisionError, ValueError):
             raise Stuck("a denominator vanishes identically") from None
         top, bottom = value.numer, value.denom
         for z, relation in reversed(self.relations.items()):
-            index, rule = field.symbols.index(z), field.from_expr(relation)
+            index, rule = field.symbols.index(z), element(relation)
             degree, lead = rule.numer.degree(index), rule.numer.coeff_wrt(index, rule.numer.degree(index))
             while top and (excess := top.degree(index) - degree) >= 0:
                 high = top.coeff_wrt(index, degree + excess) * field.ring.gens[index] ** excess

@@ -10,7 +10,7 @@ from functools import lru_cache
 import sympy as sp
 
 from . import signs, smooth
-from .algebra import cancels, factored, factors, is_algebraic_zero
+from .algebra import MAX_DEGREE, cancels, factored, factors, is_algebraic_zero
 from .deadline import Stuck, remaining, within
 from .intervals import attempt, box_sign, exact, tight
 from .regions import Region, show
@@ -124,19 +124,29 @@ def closed_form(e: sp.Expr) -> sp.Expr:
     return e.xreplace({root: _explicit(root) for root in e.atoms(Root)})
 
 
+@lru_cache(maxsize=64)
+def _square_modulo(e: sp.Expr, polynomial: sp.Poly) -> sp.Expr:
+    """e², reduced by a polynomial in x if it is one over ℚ itself."""
+    square = e**2
+    small = all(abs(power.exp) <= MAX_DEGREE for power in square.atoms(sp.Pow) if power.exp.is_Number)
+    if small and square.is_polynomial(X) and (expanded := sp.poly(square, X)).domain in (sp.ZZ, sp.QQ):
+        return expanded.rem(polynomial).as_expr()
+    return square
+
+
 def simplest(e: sp.Expr, region: Region) -> sp.Expr:
     """A short formula for `e`, by steps that keep its value."""
     if e.is_Atom and not isinstance(e, Root):
         return e
+    if len(roots := e.atoms(Root)) == 1 and e.is_number and (root := roots.pop()).polynomial is not None:
+        # The ν-method's equal ripples have irrational places but a rational square.
+        square = _square_modulo(e.xreplace({root: X}), root.polynomial)
+        if square.is_Rational:
+            return constant_sign(e) * sp.sqrt(square)
     forms = [e]
     with suppress(Stuck), within(remaining() / 3, "simplifying"):
         forms = [smooth.resolve(closed_form(e), region)]
         forms.append(factored(forms[0]))
         if e.free_symbols:
             forms = [sp.powsimp(form, combine="exp") for form in forms]
-        elif e.has(Root):
-            # The ν-method's equal ripples have irrational places but a rational square.
-            square = factored(forms[0] ** 2)
-            if square.is_Rational:
-                forms.append(constant_sign(e) * sp.sqrt(square))
     return min(forms, key=lambda form: (form.has(Root), sp.count_ops(form)))

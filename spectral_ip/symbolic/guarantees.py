@@ -16,12 +16,13 @@ from .asymptotics import decay_in_scale, growth
 from .deadline import Stuck
 from .namespaces import traced, with_numbers
 from .problem import as_written
-from .prover import POSITIVE, TIMEOUT, Ranges, as_expression, ask, check_timeout, supremum, verify_identity
+from .prover import POSITIVE, Ranges, as_expression, ask, check_timeout, supremum, verify_identity
 from .rates import DELTA, NORM, RHO, Rate, balance, rounded
 from .regions import show
 from .results import Displayed, Enclosure, Supremum, Verdict, tex
 
 S = sp.Symbol("s", real=True)
+TIMEOUT = 30.0
 LAM = sp.Symbol("lam", positive=True)
 K = sp.Symbol("k", positive=True, integer=True)
 

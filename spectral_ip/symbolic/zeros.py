@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from functools import reduce
+from functools import lru_cache, reduce
 
 import sympy as sp
 
@@ -12,6 +12,9 @@ from . import crossings, signs, smooth
 from .deadline import Stuck
 from .regions import Region, Split, cells, show
 from .roots import X, positive_roots
+
+# Each cell of an interval asks about the same polynomial.
+_factor_list = lru_cache(maxsize=256)(sp.Poly.factor_list)
 
 
 def _collected(h: sp.Expr, x: sp.Symbol) -> dict[sp.Expr, sp.Expr]:
@@ -48,7 +51,7 @@ def _polynomial(h: sp.Expr, x: sp.Symbol, region: Region) -> int | None:
         reason = "by the quadratic formula"
     elif degree <= 400 and all(c.is_Rational for c in a.values()):
         polynomial = sp.Poly({(n,): c for n, c in a.items()}, X)
-        content, parts = polynomial.factor_list()
+        content, parts = _factor_list(polynomial)
         if [m for _, m in parts] != [1]:
             pieces = ((p.as_expr((side * x) ** unit), m) for p, m in parts)
             return int(sp.sign(content) * math.prod(signs.factor_sign(p, region) ** m for p, m in pieces))

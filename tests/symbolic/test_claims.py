@@ -54,7 +54,7 @@ CLAIMS = [
     ("sup", "(1+t)/(1+t**2)", "[0, oo)", "sqrt(3+2*sqrt(2))/2", True),
     ("sup", "(1+t)/(1+t**2)", "[0, oo)", "sqrt(3+2*sqrt(2)+10**-200)/2", False),
     ("sup", "log(t)/(1+t)", "(0, oo)", "LambertW(1/E)", True),
-    ("sup", "log(1+t)/sqrt(t)", "(0, oo)", "log(-2/LambertW(-2/E**2))/sqrt(-2/LambertW(-2/E**2)-1)", True),
+    ("sup", "log(1+t)**3/t", "(0, oo)", "log(-3/LambertW(-3/E**3))**3/(-3/LambertW(-3/E**3)-1)", True),
     ("sup", "-d/sqrt(t)-t**p", "(0, oo)", "-(2*p+1)*(d/(2*p))**(2*p/(2*p+1))", True),
     ("sup", "(1+1/t)**t", "(0, oo)", "E", True),
     ("sup", "(t-log(1+t))/t**2", "(0, oo)", "1/2", True),
