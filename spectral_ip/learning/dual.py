@@ -4,6 +4,7 @@ Each is V(f, y) = max u·(y − f) − ε|u| over an interval of u. With C = 1/(
 2λ·(cᵀy − ε‖c‖₁ − ½cᵀKc), subject to Σc = 0 if there is an offset.
 """
 
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from spectral_ip.kernels.custom import checked_gram
+from spectral_ip.learning.interior import box_iterates
 from spectral_ip.learning.losses import EpsilonInsensitive, Hinge, as_labels
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.linalg.memory import require_memory
@@ -34,13 +36,38 @@ class PiecewiseLinear:
     @cached_property
     def _gram(self) -> Array:
         count, space = len(self._y), self._sampling.domain
-        require_memory(10 * count**2, f"the dual problem of {count:,} examples", "use SpectralClassifier")
+        require_memory(20 * count**2, f"the dual problem of {count:,} examples", "use SpectralClassifier")
         return checked_gram(space.kernel, self._sampling.points)  # type: ignore[attr-defined]
 
     def regularised(self, lam: float) -> tuple[Array, float, float]:
+        C = 1 / (2 * len(self._y) * lam)
+
+        def best(answers: Iterable[tuple[Array, float]]) -> tuple[Array, float, float]:
+            return min(((c, b, self._gap(c, b, lam)) for c, b in answers), key=lambda answer: answer[2])
+
+        c, b, gap = best(self._polished(*self._by_libsvm(C), C))
+        if gap > 1e-9 * self.zero_risk:
+            c, b, gap = best([(c, b), *self._by_interior_point(C)])
+        if gap > 1e-3 * self.zero_risk:
+            raise ConvergenceError(f"the dual problem stopped with a duality gap of {gap:.2g}; raise lam")
+        return c, b, gap
+
+    def _by_interior_point(self, C: float) -> Iterator[tuple[Array, float]]:
+        """Write c = C·Σ sign·a with a in [0, 1]: one a for each label, or two for each side of a regression's tube."""
+        count, y = len(self._y), (self._y - self._shift) / self._unit
+        signs = y if self._epsilon is None else np.repeat([1.0, -1.0], count)
+        rows = np.arange(len(signs)) % count
+        Q = self._gram[np.ix_(rows, rows)] * np.outer(signs, signs * (C / self._unit))
+        p = signs * y[rows] - (self._epsilon or 0) / self._unit
+        for a, b in box_iterates(Q, p, signs if self._offset else None):
+            # Only a feasible point has a duality gap.
+            if not self._offset or abs(signs @ a) <= 1e-12 * a.sum():
+                yield C * np.bincount(rows, signs * a), b * self._unit + self._shift
+
+    def _by_libsvm(self, C: float) -> tuple[Array, float]:
         from spectral_ip.learning.estimators.libsvm import solve_dual
 
-        K, y, C, unit = self._gram, self._y, 1 / (2 * len(self._y) * lam), self._unit
+        K, y, unit = self._gram, self._y, self._unit
         if self._offset:
             # With Σc = 0, centring K changes only b, and leaves more digits for libsvm's single-precision copy of it.
             means = K.mean(axis=0)
@@ -59,10 +86,7 @@ class PiecewiseLinear:
             c, b = solve_dual(K / size, targets, C * size / unit, epsilon)
             c = c * unit / size
             b = b * unit + self._shift - means @ c
-        gap, c, b = min(((self._gap(*pair, lam), *pair) for pair in self._polished(c, b, C)), key=lambda item: item[0])
-        if gap > 1e-3 * self.zero_risk:
-            raise ConvergenceError(f"the dual problem stopped with a duality gap of {gap:.2g}; raise lam")
-        return c, b, gap
+        return c, b
 
     def _limits(self, C: float) -> tuple[Array, Array]:
         hinge = self._epsilon is None

@@ -92,6 +92,8 @@ class Examples:
 
 def distinct_rows(rows: Array) -> tuple[Array, Array]:
     """Return where each distinct row first occurs, in order, and which of them each row is."""
+    if len(np.unique(rows[:, 0])) == len(rows):
+        return np.arange(len(rows)), np.arange(len(rows))
     seen: dict[bytes, int] = {}
     # Adding zero gives −0 and +0 the same bytes.
     place = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in rows + 0.0], int)

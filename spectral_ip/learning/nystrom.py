@@ -15,7 +15,7 @@ from spectral_ip.linalg.cholesky import FLOOR, semidefinite_factor
 from spectral_ip.linalg.threads import each_block, row_blocks
 
 _DIGITS = 1e-6
-_BLOCK_ENTRIES = 2**22
+_BLOCK_ENTRIES = 2**21
 _PANEL = 256
 
 
@@ -66,8 +66,10 @@ class Span:
         # The columns of these graded triangular factors stand in for their singular values.
         least = 1 / np.square(scipy.linalg.lapack.dtrtri(factor[pivots], lower=True)[0]).sum(axis=1).max()
         sizes = gram.diagonal() / least * np.square(self.lower).sum(axis=0)
-        errors = EPS * sizes * np.square(self.whitener).sum(axis=0).max()
-        return int(np.flatnonzero(errors > _DIGITS).max(initial=-1)) + 1
+        # Each entry errs by about 8ε of itself, with a random sign, which spreads the error over all directions.
+        # A further factor of 8 allows for the estimate.
+        tails = np.sqrt(np.cumsum(np.square(sizes[::-1] * np.square(self.whitener).sum(axis=0).max())) / count)
+        return int(np.sum(64 * EPS * tails > _DIGITS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +179,7 @@ class Stream:
 
 
 def _check_lengths(kernel: Kernel, x: Array, features: Array) -> None:
-    """A projection is no longer than K(·, x) itself. The margin allows for the rounding in a nearly dependent centre."""
+    """A projection is no longer than K(·, x) itself. The margin allows for rounding at nearly dependent centres."""
     if not kernel.proven:
         diagonal = checked_diagonal(kernel, x)
         if not (np.square(features).sum(axis=1) <= 2 * diagonal + SLACK * diagonal.max()).all():

@@ -135,7 +135,7 @@ class Population:
             L = semidefinite_factor(gram)[0] * radius
             values, vectors = np.linalg.eigh(L.T @ (masses[:, None] * L))
             slopes = data @ L @ vectors
-            return max(sign * constant + _ball_maximum(sign * values, slopes) for sign in (1, -1))
+            return float(max(sign * constant + _ball_maximum(sign * values, slopes) for sign in (1, -1)))
 
         return float(self._refine(deviation, "the uniform deviation", self._faint**2))
 

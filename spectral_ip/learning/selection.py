@@ -13,6 +13,7 @@ from spectral_ip.learning.examples import Block, Examples
 from spectral_ip.learning.task import Task
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.linalg.cholesky import random_pivots
+from spectral_ip.regularization.rules import MarginalLikelihood
 
 EXACT_UP_TO = 6000
 """The most examples for which an estimator takes the exact route unasked."""
@@ -25,8 +26,10 @@ _POOL_ENTRIES = 2 * 10**7
 def with_bandwidth(
     kernel: Radial, examples: Examples, filter: Filter, intercept: bool, rng: np.random.Generator
 ) -> Radial:
-    """Return the kernel with the σ that has the least leave-one-out error on up to 1,000 of the examples.
+    """Return the kernel with the σ that does best on up to 1,000 of the examples.
 
+    The score is the product of the leave-one-out error and the marginal likelihood's criterion: the first needs no
+    model, and the second is the steadier.
     The candidates run from eight times the typical distance between points to half that between neighbours.
     """
     sample = examples.sample(_BANDWIDTH_SAMPLE, rng)
@@ -34,12 +37,20 @@ def with_bandwidth(
     if distances is None:
         return kernel
     typical, nearest = distances
-    filter = filter if filter.parameter is not None and filter.parameter_name == "lam" else Tikhonov()
+    filter = filter if type(filter) is Tikhonov else Tikhonov()
 
     def error(octave: float) -> float:
         task = Task.direct(replace(kernel, sigma=typical * 2**octave), sample, intercept)
+        total = 0.0
+        for fit in task.solve(filter).fits:
+            family = fit.family
+            positions = family.grid(4)[:, None] if filter.parameter is None else fit.choice.p[None]
+            # These kernels have κ = 1, so ‖f‖ itself bounds |f| and compares across bandwidths.
+            errors = task.guarded(family, family.spectrum.norm**2)(fit.chosen)[0]
+            evidence = MarginalLikelihood().objective(family)(positions).min(axis=0)
+            total += np.log(np.nan_to_num([errors, evidence], nan=np.inf) + 1e-13).sum()
         # Differences at rounding level must not decide, or the units of the data would.
-        return float(f"{task.errors(task.solve(filter), relative=True).sum() + 1e-13:.8e}")
+        return round(total, 6)
 
     span = 4 + max(np.ceil(np.log2(typical / nearest) - 1e-6), 0)
     step = np.ceil(span / _MOST_BANDWIDTHS)

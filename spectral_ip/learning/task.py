@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from tqdm import tqdm
@@ -22,7 +22,7 @@ from spectral_ip.regularization.family import Family
 from spectral_ip.regularization.problem import Problem, prepare
 from spectral_ip.regularization.rules import GCV, LeaveOneOut, Rule
 from spectral_ip.regularization.rules.loo import Leverages
-from spectral_ip.regularization.search import Choice, Objective, first_crossing, minimize
+from spectral_ip.regularization.search import Choice, Criterion, Objective, first_crossing, minimize
 from spectral_ip.regularization.solution import Solution
 from spectral_ip.spaces import RKHS, Euclidean, KernelExpansion
 
@@ -140,20 +140,20 @@ class Task:
         kernel = None if isinstance(self.kernel, Precomputed) else self.kernel
         return Model(kernel, self.centers, coefficients, intercept + self.shift)
 
-    def criterion(self, family: Family) -> Callable[[Candidates], Array]:
+    def criterion(self, family: Family) -> Criterion:
         """Return the estimate of the prediction error, in units of ‖y‖²: leave-one-out, or GCV on sums."""
         if self.copies is not None:
             return Leverages(family.expansion, self.copies, self.whole)
         return lambda c: c.misfit / (1 - c.dof / self.count) ** 2
 
-    def errors(self, solution: Solution, relative: bool = False) -> Array:
-        """Return the estimated mean squared prediction error of each output."""
-        with np.errstate(over="ignore"):
-            parts = [
-                self.criterion(fit.family)(fit.chosen)[0] * (1 if relative else fit.family.spectrum.scale**2)
-                for fit in solution.fits
-            ]
-        return np.concatenate(parts)
+    def guarded(self, family: Family, unit: float = 1.0) -> Criterion:
+        """Return that estimate times (1 + ‖f‖²σ₁²/(unit·‖y‖²))^(2/ℓ).
+
+        The estimate has a noise of order 1/ℓ, and in small samples a lucky dip often lies at a function with a huge
+        norm, which is wild between and beyond the examples. The factor makes such a function earn its norm.
+        """
+        estimate, size = self.criterion(family), self.count if self.copies is None else len(self.copies)
+        return lambda c: estimate(c) * (1 + c.size / unit) ** (2 / size)
 
 
 def equivalent_lams(solution: Solution) -> Array:
@@ -184,6 +184,8 @@ class AtLam(Rule):
 class _OnExamples(Rule):
     """A rule that is told how many observations the data stand for. None is the estimators' default rule."""
 
+    needs: ClassVar[frozenset[str]] = frozenset({"leverages"})
+
     rule: Rule | None
     task: Task = field(repr=False)
 
@@ -200,18 +202,18 @@ class _OnExamples(Rule):
 
     def choose(self, family: Family) -> Choice:
         spectrum, expansion = family.spectrum, family.expansion
-        if type(self._rule) is LeaveOneOut:
-            criterion = Leverages(expansion, self.task.copies, 0.0 if self.rule else self.task.whole)
-            choice = minimize(Objective(self.name, criterion, family))
-        else:
-            missing = max(self.task.count - spectrum.free - spectrum.trace.sum(), 0)
-            rule, spectrum = self._rule, replace(spectrum, missing=missing)
-            if isinstance(rule, Morozov) and rule.sigma:
-                rule, spectrum = replace(rule, sigma=None), replace(spectrum, noise=rule.sigma / self.task.count**0.5)
-            choice = rule.choose(replace(expansion, spectrum=spectrum).family(family.filter))
-        if self.rule is not None:
-            return choice
-        choice.p[list(choice.failures)] = 1
+        if self.rule is None:
+            return self._by_default(family)
+        if type(self.rule) is LeaveOneOut:
+            return minimize(Objective(self.name, Leverages(expansion, self.task.copies), family))
+        rule, missing = self.rule, max(self.task.count - spectrum.free - spectrum.trace.sum(), 0)
+        spectrum = replace(spectrum, missing=missing)
+        if isinstance(rule, Morozov) and rule.sigma:
+            rule, spectrum = replace(rule, sigma=None), replace(spectrum, noise=rule.sigma / self.task.count**0.5)
+        return rule.choose(replace(expansion, spectrum=spectrum).family(family.filter))
+
+    def _by_default(self, family: Family) -> Choice:
+        choice = minimize(Objective(self.name, self.task.guarded(family), family), textbook=False)
         if family.discrete and not isinstance(family.filter, IterativeFilter):
             return Choice(choice.p, choice.curves)
         # The minimum is flat, so rounding error moves it. On a fine grid it is the same in any order of summation.

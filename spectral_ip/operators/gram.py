@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import scipy.linalg
 
 from spectral_ip.kernels import Kernel
 from spectral_ip.kernels.custom import SLACK, checked_diagonal, checked_gram
@@ -10,6 +11,7 @@ from spectral_ip.linalg.arrays import EPS, Array
 from spectral_ip.linalg.cholesky import pivoted_cholesky
 from spectral_ip.linalg.memory import require_memory
 from spectral_ip.linalg.svd import dense_svd
+from spectral_ip.linalg.threads import row_blocks
 from spectral_ip.operators.algebra import Adjoint, Product, factors
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.checks import rough_norm
@@ -54,7 +56,7 @@ def _from_rkhs(A: Operator, H: RKHS, Y: CoordinateSpace) -> SingularSystem:
     rank = int((sigma > cutoff * sigma.max(initial=0)).sum())
     if rank == 0:
         return SingularSystem.empty(H, Y, METHOD)
-    left = Product(Basis(Y), synthesis(Euclidean(Y.dim), np.ascontiguousarray(u[:, :rank])))
+    left = Product(Basis(Y), synthesis(Euclidean(Y.dim), u if rank == u.shape[1] else u[:, :rank].copy("K")))
     right = Product(Adjoint(A), left, Multiplication(1 / sigma[:rank]))
     return SingularSystem(left, sigma[:rank], right, METHOD + ", low rank" * (factor is not None), cutoff)
 
@@ -107,10 +109,23 @@ def _full_rank_vectors(D: Operator, kernel: Kernel, points: Array) -> tuple[Arra
     require_memory(5 * count**2, f"the Gram matrix of {count:,} points", "use n_centers, or a wider kernel")
     # DKD* has the square of the operator's scale, which may be out of range.
     scale = rough_norm(D) or 1.0
-    gram = D.matmat(checked_gram(kernel, points)) / scale
-    gram = D.matmat(gram.conj().T) / scale
-    values, vectors = np.linalg.eigh(gram)
-    return vectors[:, ::-1], np.sqrt(values[::-1].clip(0)) * scale
+    half = _each_column(D, checked_gram(kernel, points).T, 1 / scale)
+    # Negated, the eigenvalues come largest first; LAPACK then works in place and nothing is copied.
+    gram = _each_column(D, half.conj().T, -1 / scale)
+    if not gram.flags.f_contiguous:
+        gram = gram.conj().T
+    values, vectors = scipy.linalg.eigh(gram, driver="evd", overwrite_a=True)
+    return vectors, np.sqrt((-values).clip(0)) * scale
+
+
+def _each_column(D: Operator, matrix: Array, factor: float) -> Array:
+    """Return factor·D·matrix, in place if it fits. A few columns at a time keep D's temporaries in the cache."""
+    first = D.matmat(matrix[:, :1])
+    fits = len(first) == len(matrix) and first.dtype == matrix.dtype and matrix.flags.writeable
+    result = matrix if fits else np.empty((len(first), matrix.shape[1]), first.dtype, order="F")
+    for columns in row_blocks(matrix.shape[1], max(2**17 // len(matrix), 64)):
+        result[:, columns] = D.matmat(matrix[:, columns]) * factor
+    return result
 
 
 def _between_rkhs(A: Operator, X: RKHS, Y: RKHS) -> SingularSystem:

@@ -79,6 +79,18 @@ def test_tikhonov_and_ivanov_are_one_family(loss, y, offset):
 
 
 @pytest.mark.parametrize("offset", [False, True])
+@pytest.mark.parametrize(("loss", "y"), CONVEX)
+def test_a_tiny_lam(loss, y, offset):
+    fit = sl.minimize_risk(sip.RKHS(k.Gaussian(4.0)), X, y, loss, lam=1e-9, offset=offset)
+    c, epsilon = fit.f.coefficients, getattr(loss, "epsilon", 0)
+    # Weak duality: any feasible c bounds the least objective from below.
+    assert np.abs(c).max() <= (1 + 1e-12) / 80e-9
+    assert loss != "hinge" or (c * y >= 0).all()
+    assert not offset or abs(c.sum()) < 1e-11 * np.abs(c).sum()
+    assert fit.objective == pytest.approx(2e-9 * (c @ y - epsilon * np.abs(c).sum() - fit.radius**2 / 2), abs=1e-7)
+
+
+@pytest.mark.parametrize("offset", [False, True])
 def test_units_of_the_absolute_loss(offset):
     plain = sl.minimize_risk(H, X, Y, "absolute", lam=0.01, offset=offset)
     scaled = sl.minimize_risk(sip.RKHS(1e20 * H.kernel), X, 1e-12 * Y, "absolute", lam=1e30, offset=offset)

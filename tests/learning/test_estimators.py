@@ -113,6 +113,13 @@ def test_bandwidth_follows_the_signal(frequency):
     assert np.std(model.predict(new) - np.sin(frequency * new[:, 0])) < (0.02 if frequency < 1 else 0.1)
 
 
+def test_small_samples_never_give_a_wild_fit():
+    for seed in range(25):
+        x = normal(seed, 20, 1) / 2
+        model = SpectralRegressor().fit(x, np.sin(3 * x[:, 0]) + 0.3 * normal(seed + 100, 20))
+        assert np.abs(model.predict(np.linspace(-2, 2, 50)[:, None])).max() < 5
+
+
 def test_degenerate_data():
     assert SpectralRegressor().fit(X, np.full(120, 7.0)).predict(NEW) == pytest.approx(7)
     assert SpectralRegressor().fit(np.ones((120, 2)), Y).predict(NEW) == pytest.approx(Y.mean())

@@ -88,7 +88,7 @@ class SpectralEstimator(Parameters):
         if isinstance(kernel, Radial) and not isinstance(self.kernel, Kernel):
             kernel = with_bandwidth(kernel, examples, filter, intercept, rng)
         basis = kernel if count is None else Span.of(kernel, self._centers(kernel, examples, count, rng))
-        if count is None or len(examples) <= _PILOT_PER_CENTER * count or (rule and rule.needs - {"solution"}):
+        if count is None or len(examples) <= _PILOT_PER_CENTER * count or (rule and rule.needs):
             require_memory(2 * examples.x.size, f"holding {len(examples):,} examples", "use n_centers, with gcv")
             examples = examples.joined(examples.gathered(slice(0)))
             return Task.direct(basis, examples.read(), intercept), None if self._precomputed else examples
@@ -113,7 +113,7 @@ class SpectralEstimator(Parameters):
         memory = self._memory if add else None
         if isinstance(memory, Stream):
             rule = self._method()[1]
-            if (rule and rule.needs - {"solution"}) or bool(self.fit_intercept) != self._had_intercept:
+            if (rule and rule.needs) or bool(self.fit_intercept) != self._had_intercept:
                 raise ValueError(
                     "only sums of the earlier examples remain; call fit to change to this rule or intercept"
                 )

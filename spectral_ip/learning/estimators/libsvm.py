@@ -11,7 +11,7 @@ from spectral_ip.linalg.arrays import Array
 
 def solve_dual(gram: Array, y: Array, C: float, epsilon: float | None) -> tuple[Array, float]:
     """Return the coefficients and the offset of the SVM; or, with `epsilon`, of support vector regression."""
-    options = {"kernel": "precomputed", "C": C, "tol": 1e-8, "max_iter": 5_000_000}
+    options = {"kernel": "precomputed", "C": C, "tol": 1e-8, "max_iter": 100 * len(y) + 10_000}
     machine = SVC(**options) if epsilon is None else SVR(epsilon=epsilon, **options)
     with warnings.catch_warnings():
         # The caller judges the answer by its duality gap.

@@ -52,7 +52,7 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
         λ; `KernelRidge`'s `alpha` is ℓλ. An iteration is stopped where sup g reaches 1/λ.
     rule : Rule or str, optional
         Chooses λ if it is not given. The default is leave-one-out, which is exact for Tikhonov and approximate for
-        other filters; on streamed data it is GCV.
+        other filters, or GCV on streamed data; both with a slight preference for functions of small norm.
     n_centers : int or "all", optional
         Restricts f to the span of this many centres. By default all examples are centres, up to 6,000 of them.
     fit_intercept : bool

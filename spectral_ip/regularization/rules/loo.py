@@ -7,6 +7,10 @@ import numpy as np
 
 from spectral_ip.linalg.arrays import EPS, Array, squared
 from spectral_ip.linalg.memory import require_memory
+from spectral_ip.linalg.threads import row_blocks
+from spectral_ip.operators import MatrixOperator, Operator
+from spectral_ip.operators.algebra import Product, factors
+from spectral_ip.operators.elementary import Placement
 from spectral_ip.regularization.candidates import Candidates
 from spectral_ip.regularization.family import Family
 from spectral_ip.regularization.rules.base import Rule
@@ -50,26 +54,26 @@ class Leverages:
     def __init__(self, expansion: "Expansion", copies: Any = 1.0, whole: Any = 0.0) -> None:
         form, rank = expansion.form, len(expansion.system.sigma)
         Y = coordinates(form.operator.codomain, "leave-one-out")
-        require_memory(4 * Y.dim * rank, f"leave-one-out on {Y.dim:,} data", "use rule='gcv', which approximates it")
-        u = expansion.system.left._matrix()
-        if form.complement is not None:
-            u = form.complement.matmat(u)
-        self._coefficients = (expansion.coefficients / expansion.spectrum.scale).T
-        outside = expansion.data / expansion.spectrum.scale - u @ self._coefficients.T
+        require_memory(3 * Y.dim * rank, f"leave-one-out on {Y.dim:,} data", "use rule='gcv', which approximates it")
         # A datum's direction is a unit vector of the data space; with correlated noise these are not orthogonal.
         lengths = Y.norms(np.eye(Y.dim)) if Y.weights is None else np.sqrt(Y.weights.ravel())
 
         def components(block: Array) -> Array:
             return Y.lower(block) / lengths[:, None] if Y.weights is None else block * lengths[:, None]
 
-        self._u = components(u)
+        self._u = np.empty((Y.dim, rank), expansion.coefficients.dtype, order="F")
+        for part in row_blocks(rank, max(2**17 // Y.dim, 8)):
+            u = _columns(expansion.system.left, part)
+            self._u[:, part] = components(u if form.complement is None else form.complement.matmat(u))
+        self._coefficients = (expansion.coefficients / expansion.spectrum.scale).T
+        outside = components(expansion.data / expansion.spectrum.scale) - self._u @ self._coefficients.T
         self._shares = squared(self._u)
         fixed = 0 if form.complement is None else squared(components(form.complement.basis)).sum(axis=1)
         reach = self._shares.sum(axis=1)
         beyond = 1 - fixed - reach
         # Where 1 − Hᵢᵢ vanishes with λ, rounding error must not stand in for it, nor for the residual.
         real = (beyond > 64 * EPS * np.sqrt(rank + 1)) & (expansion.spectrum.missing > 0)
-        self._outside = np.where(real, components(outside).T, 0)
+        self._outside = np.where(real, outside.T, 0)
         # A datum that the unpenalised terms always fit cannot be predicted without itself, so it is not counted.
         self._floor = np.where(real, beyond, np.where(reach > EPS, 0, np.inf))
         self._copies, self._whole = copies, whole
@@ -89,6 +93,21 @@ class Leverages:
                 )
             values.append(errors.sum(axis=2))
         return np.vstack(values)
+
+
+def _columns(U: Operator, which: Any) -> Array:
+    """Return some columns of U. They are usually stored, and multiplying them by the identity would cost n³."""
+    *outer, inner = factors(U)
+    if outer and isinstance(inner, Placement):
+        return _columns(Product(*outer), np.arange(inner.shape[0])[inner.indices][which])
+    if isinstance(inner, Product):
+        block = _columns(inner, which)
+    elif isinstance(inner, MatrixOperator) and isinstance(inner.matrix, np.ndarray):
+        block = inner.matrix[:, which]
+    else:
+        count = inner.shape[1]
+        block = inner.matmat(Placement(np.arange(count)[which], count)._matrix())
+    return np.asarray(Product(*outer).matmat(block)) if outer else block
 
 
 def _ratio(residuals: Array, room: Array) -> Array:
