@@ -49,6 +49,6 @@ def _largest(function: Callable[[Array, Array], Array], u: Array, v: Array) -> f
     best = 0.0
     for _ in range(5):
         values = function(u[:, None], v[None])
-        best, peak = max(best, values.max()), divmod(int(values.argmax()), len(v))
+        best, peak = max(best, values.max()), divmod(int(values.argmax()), values.shape[1])
         u, v = (np.linspace(w[max(i - 2, 0)], w[min(i + 2, len(w) - 1)], 33) for w, i in zip((u, v), peak, strict=True))
     return float(best)

@@ -147,13 +147,13 @@ class Task:
         return lambda c: c.misfit / (1 - c.dof / self.count) ** 2
 
     def guarded(self, family: Family, unit: float = 1.0) -> Criterion:
-        """Return that estimate times (1 + ‖f‖²σ₁²/(unit·‖y‖²))^(2/ℓ).
+        """Return that estimate times (1 + ‖f‖²σ₁²/(10·unit·‖y‖²))^(2/ℓ).
 
         The estimate has a noise of order 1/ℓ, and in small samples a lucky dip often lies at a function with a huge
         norm, which is wild between and beyond the examples. The factor makes such a function earn its norm.
         """
         estimate, size = self.criterion(family), self.count if self.copies is None else len(self.copies)
-        return lambda c: estimate(c) * (1 + c.size / unit) ** (2 / size)
+        return lambda c: estimate(c) * (1 + c.size / (10 * unit)) ** (2 / size)
 
 
 def equivalent_lams(solution: Solution) -> Array:

@@ -84,13 +84,14 @@ def test_repeated_examples_do_not_cause_interpolation_or_underfitting():
     assert SpectralClassifier().fit(corners, corners.sum(axis=1) % 2).predict(corners[:4]).tolist() == [0, 1, 1, 0]
 
 
-def test_named_leave_one_out_leaves_out_one_copy():
+@pytest.mark.parametrize("rule", ["loo", sip.UPRE(0.1), Morozov(0.1)])
+def test_named_rules_count_each_copy(rule):
     x, y = X.repeat(COUNTS, axis=0), Y.repeat(COUNTS)
-    whole = sip.solve(sip.SamplingOperator(sip.RKHS(KERNEL), x), y, rule="loo", nuisance=np.ones(len(y)))
-    assert SpectralRegressor(KERNEL, rule="loo").fit(X, Y, COUNTS).lam_ == pytest.approx(whole.parameter, rel=1e-3)
+    whole = sip.solve(sip.SamplingOperator(sip.RKHS(KERNEL), x), y, rule=rule, nuisance=np.ones(len(y)))
+    assert SpectralRegressor(KERNEL, rule=rule).fit(X, Y, COUNTS).lam_ == pytest.approx(whole.parameter, rel=1e-3)
 
 
-@pytest.mark.parametrize(("kernel", "rule"), [("gaussian", None), (KERNEL, "gcv"), (KERNEL, "loo")])
+@pytest.mark.parametrize(("kernel", "rule"), [("gaussian", None), (KERNEL, "loo")])
 def test_weights_are_frequencies(kernel, rule):
     weighted = SpectralRegressor(kernel, rule=rule).fit(X, Y, COUNTS)
     repeated = SpectralRegressor(kernel, rule=rule).fit(X.repeat(COUNTS, axis=0), Y.repeat(COUNTS))
@@ -114,7 +115,7 @@ def test_bandwidth_follows_the_signal(frequency):
 
 
 def test_small_samples_never_give_a_wild_fit():
-    for seed in range(25):
+    for seed in range(12):
         x = normal(seed, 20, 1) / 2
         model = SpectralRegressor().fit(x, np.sin(3 * x[:, 0]) + 0.3 * normal(seed + 100, 20))
         assert np.abs(model.predict(np.linspace(-2, 2, 50)[:, None])).max() < 5

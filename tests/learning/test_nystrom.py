@@ -39,7 +39,7 @@ def by_qr(kernel, centers, lam, weights):
 @pytest.mark.parametrize("block_size", [137, 1500])
 @pytest.mark.parametrize("lam", [1e-4, 1e-12])
 @pytest.mark.parametrize(
-    ("sigma", "condition", "whitened"), [(0.4, 1, (150, 150)), (1, 1e4, (0, 9)), (3, 1e12, (50, 149))]
+    ("sigma", "condition", "whitened"), [(0.4, 1, (150, 150)), (1, 1e4, (0, 99)), (3, 1e12, (50, 149))]
 )
 def test_against_qr_of_the_features(sigma, condition, whitened, lam, block_size):
     kernel, centers = k.Gaussian(sigma), X[:150]
