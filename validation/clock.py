@@ -1,7 +1,7 @@
 """Sharpen a photograph that a moving camera blurred: scikit-image's `clock`, by Stefan van der Walt (public domain).
 
 The blur's length is read from the photograph itself, and the default rule chooses λ. A uniform streak is only near
-the camera's true path, which leaves faint echoes of the rim beside the clock.
+the camera's true path, which leaves echoes of the rim beside the clock.
 """
 
 import matplotlib.pyplot as plt
@@ -20,8 +20,20 @@ def blur_length(image):
 
 
 def sharpened(image, length, boundary):
-    A = sip.Convolution(np.ones((1, length)) / length, image.shape, boundary)
-    return sip.solve(A, image)
+    solution = sip.solve(sip.Convolution(np.ones((1, length)) / length, image.shape, boundary), image)
+    print(f"{boundary}: {solution}")
+    return solution.x
+
+
+def sharpened_with_margins(image, length):
+    """Assume nothing of the edges: the scene beside the frame, which the streak swept into it, is unknown too."""
+    (height, width), margin = image.shape, length // 2
+    blur = sip.Convolution(np.ones(length) / length, width + 2 * margin)
+    frame = sip.asoperator(np.eye(width, width + 2 * margin, margin))
+    A = sip.kron(sip.Identity(sip.Euclidean(height)), frame @ blur)
+    solution = sip.solve(A, image, prior=np.pad(image, ((0, 0), (margin, margin)), "edge"))
+    print(f"margins: {solution}")
+    return solution.x[:, margin:-margin]
 
 
 def ringing(x, image):
@@ -36,23 +48,22 @@ def rim(x):
 
 photograph = data.clock() / 255
 length = blur_length(photograph)
-solution, wrapped = (sharpened(photograph, length, boundary) for boundary in ("reflect", "periodic"))
-print(f"streak of {length} pixels: {solution}")
-print(f"stripes at the edges: {ringing(solution.x, photograph):.2f} grey levels")
-print(f"the same with periodic boundaries: {ringing(wrapped.x, photograph):.2f}")
-print(f"slope of the rim: {rim(photograph):.1f} before, {rim(solution.x):.1f} after")
+print(f"a streak of {length} pixels")
+sharp = sharpened_with_margins(photograph, length)
+mirrored, wrapped = (sharpened(photograph, length, boundary) for boundary in ("reflect", "periodic"))
+panels = {"Photograph": photograph, "Unknown margins": sharp, "Reflecting edges": mirrored, "Periodic edges": wrapped}
 
-figure, axes = plt.subplots(1, 3, figsize=(13, 3.7), layout="constrained")
-panels = {"Photograph": photograph, "Reflecting boundaries": solution.x, "Periodic boundaries": wrapped.x}
-for ax, (title, image) in zip(axes, panels.items(), strict=True):
+figure, axes = plt.subplots(2, 2, figsize=(10, 8), layout="constrained")
+for ax, (title, image) in zip(axes.flat, panels.items(), strict=True):
+    print(f"{title}: rim {rim(image):.1f} grey levels a pixel, stripes at the edges {ringing(image, photograph):.2f}")
     ax.imshow(image, cmap="gray", vmin=0.3, vmax=1)
     ax.set(title=title, xticks=[], yticks=[])
 save(figure, "clock")
 conclude(
     {
-        "the clock's rim is at least three times as steep": rim(solution.x) > 3 * rim(photograph),
-        "stripes at the edges stay under one grey level": ringing(solution.x, photograph) < 1,
-        "periodic boundaries would ring three times as much": ringing(wrapped.x, photograph)
-        > 3 * ringing(solution.x, photograph),
+        "the clock's rim is at least three times as steep": rim(sharp) > 3 * rim(photograph),
+        "stripes at the edges stay under one grey level": ringing(sharp, photograph) < 1,
+        "periodic edges ring three times as much as reflecting ones": ringing(wrapped, photograph)
+        > 3 * ringing(mirrored, photograph),
     }
 )

@@ -1,5 +1,6 @@
 """A million atoms as a thousand, for a rule to search; and exact figures for them without a million-fold array."""
 
+import collections
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -9,7 +10,7 @@ import numpy as np
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.regularization.candidates import Candidates, bind
 from spectral_ip.regularization.family import CountFamily, Family, RealFamily, TruncationFamily
-from spectral_ip.regularization.rules import Rule
+from spectral_ip.regularization.rules.base import Rule
 from spectral_ip.regularization.search import Choice
 from spectral_ip.regularization.spectrum import Spectrum
 
@@ -46,7 +47,7 @@ def binned(spectrum: Spectrum) -> Spectrum:
     pools = np.column_stack([counts, *(np.bincount(keys, w) for w in spectrum.data.T)])
     lowest_of_head = len(pools) - np.searchsorted(np.cumsum(pools[::-1, 0]), _HEAD, "right")
     head, full = np.flatnonzero(keys >= lowest_of_head), np.flatnonzero(pools[:lowest_of_head].any(axis=1))[::-1]
-    centres = (((full + first) << _SHIFT) + (1 << _SHIFT - 1)).view(float).clip(least, s.max())
+    centres = (((full + first) << _SHIFT) + (1 << _SHIFT - 1)).view(float).clip(least, 1)
     centres[-1:] = least
     depth, pools = -np.log(centres), pools[full]
     # The nodes are evenly spaced in a blend of log s and log rank, the two scales on which a rule's models vary.
@@ -93,30 +94,37 @@ def _choose_rank(rule: Rule, family: TruncationFamily) -> Choice:
 class Blockwise(Candidates):
     """Candidates whose figures are summed over a few atoms at a time, in the processor's cache."""
 
+    _total: Array | None = None
+
     def filtered(self, coefficients: Array, sigma: Array) -> Array:
         """Return f·coefficients/σ, for one candidate of each right-hand side or for many of a single one."""
         result = np.empty((len(sigma), len(self.p) * coefficients.shape[1]), coefficients.dtype)
-        for part, c in self._parts():
-            np.multiply(c.f.reshape(-1, c.f.shape[2]).T / sigma[part, None], coefficients[part], out=result[part])
+        for part, f in self._sweep():
+            np.multiply(f.reshape(-1, f.shape[2]).T / sigma[part, None], coefficients[part], out=result[part])
         return result
 
-    def _parts(self) -> Iterator[tuple[slice, Candidates]]:
+    def _sweep(self) -> Iterator[tuple[slice, Array]]:
+        """Yield the factors block by block, and keep the figures, which cost little more on the way."""
         whole, width = self.spectrum, max(_CHUNK // len(self.p), 1024)
+        total = np.zeros((3, len(self.p), whole.data.shape[1]))
         for start in range(0, len(whole.s), width):
             part = slice(start, start + width)
             few = replace(whole, s=whole.s[part], data=whole.data[part], trace=whole.trace[part])
-            yield part, Candidates(type(self.family)(self.family.filter, few), self.p)
-
-    @cached_property
-    def _sums(self) -> Array:
-        total = np.zeros((3, len(self.p), self.spectrum.data.shape[1]))
-        for _, c in self._parts():
+            family = type(self.family)(self.family.filter, few)
+            f, r = family.factors(self.p), family.residuals(self.p)
             # BLAS would wake its threads for each of these short sums, and leave them spinning during the transform.
-            f, r, few = c.f, c.r, c.spectrum
             total[0] += np.einsum("pkn,nk->pk", r * r, few.data)
             total[1] += np.einsum("pkn,nk->pk", f * f / few.s, few.data)
             total[2] += np.einsum("pkn,n->pk", f, few.trace)
-        return total
+            yield part, f
+        self._total = total
+
+    @property
+    def _sums(self) -> Array:
+        if self._total is None:
+            collections.deque(self._sweep(), maxlen=0)
+        assert self._total is not None
+        return self._total
 
     @cached_property
     def misfit(self) -> Array:

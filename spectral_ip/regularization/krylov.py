@@ -167,7 +167,10 @@ class Projection:
         converged = (process.coupling * np.abs(ritz.u[-1]) <= _CONVERGED * ritz.sigma) & process.orthonormal
         # Starting the probes again pays only if it takes a good share of the trace out of their hands.
         gained = converged.sum() - len(self._counted)
-        if self._probes is None or earlier is None or gained > (0 if process.exhausted else earlier.chosen.dof / 10):
+        enough = (
+            0 if process.exhausted or earlier is None else max(earlier.chosen.dof.item() / 10, len(self._counted) / 2)
+        )
+        if self._probes is None or gained > enough:
             known = process.combine(LEFT, ritz.u[:, converged]) if converged.any() else self._Y.zeros(0)
             if self.form.complement is not None:
                 known = np.hstack([known, self._Y.factor(self.form.complement.basis)])

@@ -1,4 +1,4 @@
-"""Tikhonov with a penalty whose pseudoinverse is slow, or slows Golub–Kahan: a spectrum from solves at a few values of λ."""
+"""Tikhonov with a penalty whose pseudoinverse is slow, or slows Golub–Kahan: a spectrum from solves at a few λ."""
 
 from dataclasses import replace
 
@@ -76,7 +76,7 @@ class _Solves:
 
 
 def _pair(form: StandardForm) -> tuple[Operator, Operator, Operator, Array]:
-    """Return the operator and the penalty on common unknowns, the map from those to z, and L's diagonal if it is one."""
+    """Return the operator and the penalty on common unknowns, the map from those to z, and L's diagonal or 0."""
     assert form.penalty is not None
     assert form.penalty_operator is not None
     A = form.weighted if form.complement is None else form.complement @ form.weighted
