@@ -88,7 +88,7 @@ class Bands:
             rank,
             worth * (2 if spectrum.is_complex else 1),
             (energy.T / count).clip(EPS**2 / 4 / spectrum.m),
-            total(squares).T / total(counted).clip(1),
+            total(squares).min(axis=1).T / total(counted).clip(1),
             total(counted),
             label[place],
             profile[place],
@@ -126,10 +126,12 @@ def _onto_data_nodes(s: Array, trace: Array, probed: Array, steps: Array) -> tup
 def _scatter(data: Array, single: Array, is_complex: bool) -> tuple[Array, Array]:
     """Return the squared fourth differences of |β|, scaled to the variance of noise on a strong, smooth signal.
 
-    They skip one neighbour, since even and odd singular vectors often follow curves of their own.
+    They skip one neighbour, since even and odd singular vectors often follow curves of their own. They are taken
+    twice, along the second axis: as they are, and through the logarithm, in which a power law is far straighter.
     """
-    size, squares, counted = np.sqrt(data), np.zeros(data.shape), np.zeros(len(data))
+    size, squares, counted = np.sqrt(data), np.zeros((len(data), 2, data.shape[1])), np.zeros(len(data))
+    curves = np.stack([size, np.log(size + EPS**2)], axis=1)
     counted[4:-4] = single[4:-4] & single[8:] & single[:-8]
-    squares[4:-4] = (size[8:] + size[:-8] - 4 * (size[6:-2] + size[2:-6]) + 6 * size[4:-4]) ** 2
-    squares /= 70 / (1 + is_complex)
-    return squares * counted[:, None], counted
+    squares[4:-4] = (curves[8:] + curves[:-8] - 4 * (curves[6:-2] + curves[2:-6]) + 6 * curves[4:-4]) ** 2
+    squares[:, 1] *= data
+    return squares * (counted * (1 + is_complex) / 70)[:, None, None], counted

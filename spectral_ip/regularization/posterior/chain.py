@@ -83,6 +83,7 @@ class _Chain:
         level = self.variances[start][:, None]
         first = onward[start, :SIGNALS, each] * ((level / (level + white[..., None])) ** 2)[:, None]
         first = first.swapaxes(1, 2) * np.array(prior.first)[:, None]
+        first[:, -1, 0] *= prior.arbitrary
         log_odds += (np.log(scales) * (np.arange(len(count))[:, None] >= start)[..., None]).sum(axis=0)
         log_odds += np.log(first.sum(axis=(2, 3)) + _TINY)
 
@@ -113,11 +114,12 @@ class _Chain:
         # Overlapping differences are far from independent.
         worth = self.bands.scatter_count[used].clip(max=24) / 6
         ratio = (scatter / white[..., None]).clip(_TINY)
-        # The size of pure noise scatters less than the noise itself.
-        short = (6 * ratio).clip(max=1)
+        regular = scatter < energy / 30
+        # Under a strong signal all the noise shows in |β|, but the size of pure noise scatters less than the noise.
+        short = (np.where(regular, 1, 6) * ratio).clip(max=1)
         against = (worth * (short - 1 - np.log(short))).clip(max=self.prior.regularity)
-        match = np.sqrt(worth) * np.exp(-worth.clip(max=2) * (ratio - 1 - np.log(ratio)))
-        match *= scatter < energy / 30
+        ratio /= self.prior.excess
+        match = regular * np.sqrt(worth) * np.exp(-worth.clip(max=2) * (ratio - 1 - np.log(ratio)))
         # The signal's own roughness may match in one band by chance, but it falls too fast to do so in two.
         total: Array = np.log1p(self.prior.smooth * match[..., 1:] * match[..., :-1]).sum(axis=2) - against.sum(axis=2)
         return total

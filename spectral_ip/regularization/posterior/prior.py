@@ -21,7 +21,10 @@ class Prior:
 
     s_power: tuple[float, ...] = (1.0, 1.01, 1.29, 0.0, 0.694)
     rank_power: tuple[float, ...] = (0.0, 2.3, 3.3, 0.72, 0.0)
-    aliasing: tuple[float, ...] = (0.0, 1.0, 0.0, 0.0, 0.0)
+    aliasing: tuple[float, ...] = (0.0, 1.0, 0.6, 0.0, 0.0)
+    """How far the decay with i levels off towards a grid's highest frequency, as that of a jump or a kink does."""
+    ends: float = 0.2
+    """How much lower `s_power` is there, since the last singular vectors of a graded grid sit at its ends."""
     s_wander: tuple[float, ...] = (0.072, 0.13, 0.28, 0.025, 0.1)
     """The scale of a step, for each unit of log s."""
     rank_wander: tuple[float, ...] = (0.33, 0.89, 1.3, 0.72, 0.76)
@@ -54,18 +57,22 @@ class Prior:
     loudness: float = 160.0
     """The log odds against coloured noise or model error, for each share of the data's energy that it would explain."""
     exposure: float = 0.013
-    """The further rate at which coloured noise takes over, for each unit of log s by which the operator damps signal."""
+    """The further rate at which coloured noise takes over, for each unit by which log s falls."""
     caution: float = 1.1
     """The factor on the noise's variance when errors are weighed, since too little filtering has the worse extremes."""
     noiseless: float = 19.0
     """The weight of there being no white noise to see, where each unit of log η² has weight 1."""
     few: float = 0.86
     """That weight is for 64 data, and goes as their number to the power −`few`: small systems are often exact."""
+    arbitrary: float = 4.0
+    """The further odds that such an exact system has a rough solution."""
     depth: float = 17.0
     """How far log η² then lies below the least energy seen."""
     regularity: float = 14.0
     """The most log odds against noise in one band whose coefficients scatter too little."""
-    smooth: float = 36.0
+    excess: float = 1.2
+    """The typical ratio of a smooth signal's scatter to the noise's variance, since some of it is curvature."""
+    smooth: float = 10.0
     """The odds that a regular band of signal is so smooth that all its scatter is noise."""
 
 
@@ -88,9 +95,9 @@ def transitions(bands: Bands, levels: int, prior: Prior) -> tuple[Array, Array]:
     Level 0 is a variance of zero, from which there is no way back.
     """
     by_rank, by_s = np.diff(np.log(bands.rank)).clip(0)[:, None], -np.diff(np.log(bands.s))[:, None]
-    # Aliasing levels off the spectrum of a solution with jumps or kinks towards the grid's highest frequency.
-    aliased = np.diff(np.log(np.sin(np.pi / 2 * bands.rank / bands.dimension)))[:, None]
-    drift = -(by_rank + prior.aliasing * (aliased - by_rank)) * prior.rank_power - by_s * prior.s_power
+    angle = np.pi / 2 * np.sqrt(bands.rank[1:] * bands.rank[:-1])[:, None] / bands.dimension
+    levelled = (1 - angle / np.tan(angle)).clip(0, 1) * prior.aliasing
+    drift = -by_rank * prior.rank_power * (1 - levelled) - by_s * (prior.s_power - prior.ends * levelled)
     wander = np.sqrt(
         by_rank * np.square(prior.rank_wander) + np.square(by_s * prior.s_wander) + np.square(prior.least_wander)
     )

@@ -15,19 +15,21 @@ _BADLY_SCALED = 100.0
 
 
 def is_not_noise(spectrum: Spectrum, misfit: Array) -> Array:
-    """Return the right-hand sides of an invertible system of which much would be discarded, though it is not noise.
+    """Return the right-hand sides of an invertible system whose misfit at the chosen parameter cannot be noise.
 
-    Such are a differential equation's: they grow towards the small singular values, follow a smooth curve, or have
-    many zero coefficients.
+    Such are a differential equation's. They are weak along the leading singular vectors, and their coefficients follow
+    a smooth curve, are often zero, or grow towards the small singular values.
     """
-    suspect: Array = (misfit > 0.1) & (spectrum.missing < 0.5) & (spectrum.s.min() > EPS) & spectrum.trace.all()
+    suspect: Array = (misfit > 1e-6) & ((spectrum.ranks <= spectrum.m / 4) @ spectrum.data < 0.5)
+    suspect &= spectrum.missing < 0.5 and spectrum.s.min() > EPS and spectrum.trace.all()
     if not suspect.any():
         return suspect
     bands, lower = Bands.of(spectrum), spectrum.ranks > (spectrum.m + 1) / 2
-    smooth = 50 * (bands.scatter @ bands.scatter_count) < bands.energy @ bands.scatter_count
+    smooth = 50 * (bands.scatter @ bands.scatter_count) < misfit
     sparse = spectrum.trace @ (spectrum.data < 1e6 * EPS**2) >= max(spectrum.m / 4, 2)
     halves = (lower @ spectrum.data, lower @ spectrum.trace, ~lower @ spectrum.data, ~lower @ spectrum.trace)
-    suspect &= (smooth & (bands.scatter_count.sum() >= 6)) | sparse | _exceeds(spectrum, *halves, factor=10)
+    rising = (misfit > 0.1) & _exceeds(spectrum, *halves, factor=10)
+    suspect &= (smooth & (bands.scatter_count.sum() >= 6)) | sparse | rising
     return suspect
 
 

@@ -25,7 +25,7 @@ class Auto(Rule):
 
     The answer is the plain least-squares solution where the data show no noise worth filtering, where a system with
     condition number up to 10 fits them exactly, where only the units of its columns make a regression look ill posed,
-    and where filtering would discard much of data that are plainly not noise.
+    and where filtering would discard data that are plainly not noise.
     """
 
     def criterion(self, c: Candidates) -> Array:
