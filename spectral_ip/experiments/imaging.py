@@ -40,7 +40,8 @@ def gaussian_psf(sigma: float) -> Array:
     """Return a Gaussian of standard deviation `sigma` pixels, cut off at 4σ and with sum 1."""
     radius = np.ceil(4 * as_positive(sigma, "sigma"))
     profile = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
-    return np.outer(profile, profile) / float(profile.sum()) ** 2
+    psf: Array = np.outer(profile, profile) / profile.sum() ** 2
+    return psf
 
 
 def deblur(n: int = 128, psf: Any = 2.0, boundary: str = "reflect", image: Any = None) -> TestProblem:
@@ -84,7 +85,8 @@ def parallel_beam(n: int, angles: Any) -> Operator:
     rays, centres, views = n + 2 * int(np.ceil(n * (np.sqrt(2) - 1) / 2)), np.arange(n) - (n - 1) / 2, []
     for cos, sin in zip(np.cos(theta), np.sin(theta), strict=True):
         t = (centres * cos - centres[:, None] * sin).ravel() + (rays - 1) / 2
-        nearest, (short, long) = np.floor(t).astype(np.int32) + np.int32([[0], [1]]), sorted([abs(cos), abs(sin)])
+        nearest = (np.floor(t) + np.arange(2)[:, None]).astype(np.int32)
+        short, long = sorted([abs(cos), abs(sin)])
         # The length of a square's chord is a trapezium in the ray's distance from the centre.
         lengths = (((long + short) / 2 - np.abs(nearest - t)) / max(short, 1e-15)).clip(0, 1) / long
         hit = lengths > 1e-9

@@ -30,8 +30,12 @@ class BandedInverse(Operator):
         rows, n = matrix.shape
         super().__init__(Euclidean(rows), space)
         self._bands, self._transposed = _bands(matrix[:, :rows]), _bands(matrix[:, :rows].conj().T)
-        self.null = np.vstack([-_solve(self._bands, matrix[:, rows:].toarray()), np.eye(n - rows)])
-        self.null = space.factor(np.linalg.qr(space.factor(self.null))[0], inverse=True)
+        self.null = np.eye(n, n - rows, -rows)
+        # The first basis is ill conditioned, so QR leaves it rough. Substituting again from its tail smooths it.
+        for _ in range(2):
+            tail = self.null[rows:]
+            basis = np.vstack([-_solve(self._bands, matrix[:, rows:] @ tail), tail])
+            self.null = space.factor(np.linalg.qr(space.factor(basis))[0], inverse=True)
         self._dual = space.lower(self.null)
 
     def matmat(self, block: Block) -> Block:

@@ -101,7 +101,7 @@ class Router:
 
         On an image, a penalty's inverse has thousands of large singular values, each of which costs Golub–Kahan a step.
         """
-        symbol = self.form.penalty and self.form.penalty.symbol
+        symbol = None if self.form.penalty is None else self.form.penalty.symbol
         on_an_image = symbol is not None and len(symbol.axes) > 1
         return self._implicit or (on_an_image and self.method == "auto" and not can_be_dense(self.form.operator))
 

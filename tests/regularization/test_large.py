@@ -268,3 +268,15 @@ def test_scipy_takes_our_operators():
     assert A.to_scipy().H @ np.eye(6) == pytest.approx(M.conj().T)
     z = lsqr(A.to_scipy(orthonormal=True), np.sqrt(Y.weights) * y)
     assert z.reshape(2, 2) / np.sqrt(X.weights) == pytest.approx(sip.solve(A, y, sip.Tikhonov(0.25)).x)
+
+
+def test_second_differences_of_a_long_signal():
+    n, lam = 100_000, 1e14
+    t = (np.arange(n) + 0.5) / n
+    solution = sip.solve(
+        scipy.sparse.eye_array(n), t + np.cos(40 * t), sip.Tikhonov(lam), penalty=sip.Derivative(sip.Euclidean(n), 2)
+    )
+    # Away from the ends, a wave is only damped, and a line is left alone.
+    expected = t + np.cos(40 * t) / (1 + lam * (2 * np.sin(20 / n)) ** 4)
+    assert solution.method == "golub-kahan"
+    assert np.abs(solution.x - expected)[n // 2 - 999 : n // 2 + 999].max() < 1e-4
