@@ -37,7 +37,7 @@ def white(mu):
 
 
 if __name__ == "__main__":
-    figure, axes = style.panels(2, len(SMOOTHNESSES), (4.9, 4.3))
+    figure, axes = style.panels(2, len(SMOOTHNESSES), (4.9, 4.6))
     checks = {}
     print("   μ  filter     rule         theory  worst-case noise   white noise")
     for i, mu in enumerate(SMOOTHNESSES):

@@ -65,6 +65,7 @@ def criterion(solution: Solution, ax: Axes | None = None) -> Axes:
     label = f"chosen, {parameter_text(solution)}"
     ax.plot(*on_curve(chosen), marker="s", color=style.colour(1), label=label, **_CHOSEN)
     ax.set(xscale="log", yscale="log" if values.min() > 0 else "linear")
+    ax.locator_params(axis="x", numticks=7)
     # The far ends are plateaus, which would squeeze the part that matters.
     moving = parameters[np.abs(np.gradient(values)) > 1e-4 * np.abs(values)] if len(values) > 1 else parameters
     ax.set_xlim(moving.min(initial=chosen) / 1.5, moving.max(initial=chosen) * 1.5)

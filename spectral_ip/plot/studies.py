@@ -61,7 +61,10 @@ def rates(study: Study, ax: Axes | None = None) -> Axes:
         ax.fill_between(levels, low, upper, color=style.colour(i), alpha=0.15, linewidth=0)
         if np.isfinite(theory):
             ax.loglog(levels, median[-1] * (levels / levels[-1]) ** theory, ":", color=style.colour(i), linewidth=1.3)
-    return style.finish(ax, "noise level δ/‖y‖", f"relative {study.error} error")
+    style.finish(ax, "noise level δ/‖y‖", f"relative {study.error} error")
+    if len(table.rows) > 3:
+        ax.legend(fontsize="small", frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.2))
+    return ax
 
 
 def overview(study: Study) -> Figure:

@@ -87,7 +87,8 @@ class Candidates:
                 "a rule that reads ‖x‖ needs a penalty without a null space, and one prior for all the data"
             )
         x = form.lift(self.family.expansion.system.right)[0].matmat(self.gains.reshape(len(self.gains), -1))
-        return form.weighted.domain.norms(x if form.prior is None else x + form.prior).reshape(len(self.p), -1)
+        norms: Array = form.weighted.domain.norms(x if form.prior is None else x + form.prior)
+        return norms.reshape(len(self.p), -1)
 
     @property
     def gains(self) -> Array:

@@ -11,6 +11,7 @@ from spectral_ip.regularization.family import Family
 from spectral_ip.regularization.spectrum import Spectrum
 
 _FIRST_DEPTH = 32
+_GRID_WORK = 2**27
 _FIGURES = ("misfit", "size", "residual_dof", "change")
 
 
@@ -53,7 +54,9 @@ class KrylovFamily(Family):
         return self._figures[:, _FIGURES.index(name)][at]
 
     def grid(self, density: int) -> Array:
-        return list(self.grids(density))[-1][0]
+        """Return every count up to convergence, or as many as are quick: k steps cost k² operations for each atom."""
+        self._run(min(len(self._sigma), max(int(np.sqrt(_GRID_WORK / max(len(self._sigma), 1))), _FIRST_DEPTH)))
+        return np.arange(self._done + 1.0)
 
     def grids(self, density: int) -> Iterator[tuple[Array, float]]:
         depth, last = _FIRST_DEPTH, len(self._sigma)

@@ -143,6 +143,17 @@ def test_oracle_on_complex_data(name, options):
     assert solution.curve.values.min() == pytest.approx(min(errors))
 
 
+@pytest.mark.parametrize("name", ["tikhonov", "cgls"])
+def test_oracle_on_a_long_spectrum(name):
+    problem = sip.problems.deblur(96)
+    y = problem.noisy(0.05)
+    best = sip.solve(problem.operator, y, name, sip.Oracle(problem.solution))
+    near = best.parameter * np.geomspace(0.7, 1.4, 9)
+    errors = problem.error(sip.path(problem.operator, y, name, near.round() if name == "cgls" else near).x)
+    assert problem.error(best.x) == pytest.approx(errors.min(), rel=1e-4)
+    assert best.curve.values.min() == pytest.approx(errors.min(), rel=2e-3)
+
+
 def test_ncp_on_an_image():
     problem = sip.problems.deblur(32, 1.0)
     y = problem.noisy(0.05)

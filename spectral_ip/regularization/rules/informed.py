@@ -1,16 +1,17 @@
 """Rules that are told about the solution: its smoothness, or all of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from spectral_ip.linalg.arrays import Array, as_positive, squared
-from spectral_ip.regularization.candidates import Candidates
+from spectral_ip.regularization import binning
+from spectral_ip.regularization.candidates import Candidates, bind
 from spectral_ip.regularization.errors import ParameterChoiceError
-from spectral_ip.regularization.family import Family
+from spectral_ip.regularization.family import Family, TruncationFamily
 from spectral_ip.regularization.rules.base import NoiseAwareRule, Rule
 from spectral_ip.regularization.search import Choice, Objective, minimize
 
@@ -112,11 +113,17 @@ class Oracle(Rule):
         size = np.where(size > 0, size, 1)
         wanted = basis.adjmat(target)
         beyond = (basis.codomain.norms(target - basis.matmat(wanted)) / size) ** 2
-        if family.depends_on_data:
+        long = len(family.spectrum.s) > binning.BIN_FROM
+        if family.depends_on_data and not long:
             return Objective(self.name, partial(_directly, found.T / size, wanted.T / size, beyond), family)
         noise, wanted = (found - wanted) / size, wanted / size
         padding = ((0, len(family.spectrum.s) - len(wanted)), (0, 0))
         measures = [np.pad(m, padding) for m in (squared(noise), (noise.conj() * wanted).real, squared(wanted))]
+        if long and not isinstance(family, TruncationFamily):
+            # The three measures are binned along with the data, on the same nodes.
+            few = binning.binned(replace(family.spectrum, data=np.hstack([family.spectrum.data, *measures])))
+            data, *measures = np.split(few.data, noise.shape[1] * np.arange(1, 4), axis=1)
+            family = bind(family.filter, replace(few, data=data))
         return Objective(self.name, partial(_by_coefficients, measures, beyond), family, linear=True)
 
 
