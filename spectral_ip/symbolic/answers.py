@@ -11,7 +11,7 @@ import sympy as sp
 from mpmath import libmp as raw
 
 from .deadline import NotReal, Stuck, remaining, within
-from .intervals import Box, is_narrow, tight
+from .intervals import Box, is_narrow, padded, tight
 from .maxima import Peak, peaks
 from .problem import Problem
 from .regions import Region, Split
@@ -121,13 +121,16 @@ def enclosure_of(value: sp.Expr, bits: int) -> Enclosure:
     number, factor = (
         value.as_independent(*value.free_symbols, as_Add=False) if value.free_symbols else (value, sp.S.One)
     )
-    if not factor.is_positive:
+    if not factor.is_positive or (factor != 1 and number.is_Rational):
         return Enclosure(value, value)
     return times(factor, tight(number, bits), bits)
 
 
 def times(factor: sp.Expr, box: Box, bits: int) -> Enclosure:
     """A box as an enclosure, times a positive factor in the parameters."""
+    if factor != 1:
+        # sympy rounds to nearest when it multiplies a float into a sum or when a parameter gets its value.
+        box = padded(box, bits + 8)
     return Enclosure(*(end if factor == 1 or end in (sp.oo, -sp.oo) else end * factor for end in _floats(box, bits)))
 
 

@@ -8,7 +8,7 @@ from .answers import method, renamed
 from .deadline import Stuck
 from .limits import limit, power_at_infinity
 from .problem import Problem
-from .regions import Region, cases, cells, show
+from .regions import Region, cells, show
 from .results import Verdict, Witness
 from .scaling import scaled
 from .signs import compare
@@ -31,7 +31,7 @@ def decide_limit(problem: Problem) -> Verdict:
     obstacles: list[str] = []
     with method(0.9, "the limit", obstacles):
         steps = []
-        for region, (value, order) in (case for whole in problem.regions() for case in cases(whole, judge)):
+        for region, (value, order) in problem.cases(judge):
             steps.append(
                 f"The leading terms give the limit {show(value)}" + (f" for {region}." if problem.ranges else ".")
             )
@@ -42,7 +42,7 @@ def decide_limit(problem: Problem) -> Verdict:
                 last = f"{'With ' * bool(given)}{given}{'the' if given else 'The'} limit is {value}, not {claimed}."
                 return Verdict("refuted", steps=(steps[-1], last), witness=witness)
             if order:
-                raise Stuck("the claim fails for a value of an integer parameter that is not an integer")
+                raise Stuck("the claim fails for a value that a parameter is declared not to have")
         return Verdict("proved", steps=tuple(steps))
     return Verdict("undecided", reason="; ".join(obstacles))
 
@@ -54,7 +54,7 @@ def growth(problem: Problem) -> sp.Expr:
         own = problem.at(region.fixed)
         return power_at_infinity(own.f, own.t, _last_cell(own, own.f, region))
 
-    found = [case for whole in problem.regions() for case in cases(whole, power)]
+    found = problem.cases(power)
     general = min(found, key=lambda case: len(case[0].fixed))[1]
     if any(compare(general.xreplace(region.fixed), n, region) for region, n in found):
         raise Stuck("the power depends on the range of the parameters")

@@ -10,13 +10,13 @@ import sympy as sp
 from mpmath import libmp as raw
 
 from .deadline import Stuck, Undefined, remaining, within
-from .intervals import Box, attempt, box_sign, greatest, holds, is_finite, least, middle
+from .intervals import Box, attempt, box_sign, exact, greatest, holds, is_finite, least, middle
 from .limits import limit
 from .regions import Region, cells, show
 from .signs import sign
 from .smooth import resolve
 
-_KINKS = (sp.Piecewise, sp.Abs, sp.Max, sp.Min)
+_KINKS = (sp.Piecewise, sp.Abs, sp.Max, sp.Min, sp.floor)
 _derivative = lru_cache(maxsize=256)(sp.diff)
 
 
@@ -95,6 +95,11 @@ class Ceiling:
                 raise Undefined("a kink")
             return self._unkinked(value, box)
         args = [self._unkinked(arg, box) for arg in e.args]
+        if isinstance(e, sp.floor):
+            steps = attempt(e, self.prec, {self.t: box})
+            if steps[0] != steps[1]:
+                raise Undefined("a jump")
+            return exact(steps[0])
         if isinstance(e, sp.Abs):
             return side(args[0]) * args[0]
         if isinstance(e, sp.Max | sp.Min):

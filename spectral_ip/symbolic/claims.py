@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Literal
 
 import sympy as sp
@@ -13,10 +14,10 @@ from mpmath import libmp as raw
 
 from .answers import bits_for, enclosure_of, method, renamed, steps_of, times, value_of
 from .deadline import NotReal, Stuck, Undefined, remaining, within
-from .intervals import exact, tight
+from .intervals import attempt, box_sign, exact, spread, tight
 from .maxima import Peak, peak_in
 from .problem import Point, Problem
-from .regions import Region, cases, cells, show
+from .regions import Region, cells, show
 from .results import Enclosure, Verdict, Witness
 from .scaling import scaled
 from .search import Search
@@ -61,7 +62,7 @@ class _Decision:
         text: str,
     ) -> Verdict:
         if not self.problem.admits(values):
-            raise Stuck("the claim fails for a value of an integer parameter that is not an integer")
+            raise Stuck("the claim fails for a value that a parameter is declared not to have")
         given = ", ".join(f"{p} = {show(v)}" for p, v in values.items())
         last = f"With {given}, {text}." if given else f"{text[0].upper()}{text[1:]}."
         witness = Witness({self.problem.names[p]: v for p, v in values.items()}, point, value, claimed)
@@ -102,7 +103,7 @@ class _Decision:
             region.note(f"That {how} {show(claimed)}: {means}.")
             return peak, order
 
-        found = [case for whole in problem.regions() for case in cases(whole, judge)]
+        found = problem.cases(judge)
         if not values:
             with suppress(Stuck), within(remaining() / 3, "the enclosure"):
                 self.enclosure = enclosure_of(value_of([(r, peak) for r, (peak, _) in found], problem), _BITS)
@@ -117,7 +118,7 @@ class _Decision:
         obstacle = Stuck("it is not known whether the supremum is attained")
         for region, peak, order in sorted(failures, key=lambda failure: (-failure[2], len(failure[0].fixed))):
             if peak.value is -sp.oo:
-                obstacle = Stuck(f"the domain is empty for {region}")
+                obstacle = Stuck(f"the domain is empty for {region}; leave that out with `where`")
                 continue
             here = problem.sample(region)
             at, value, claimed = (e.xreplace(here) for e in (peak.at, peak.value, problem.claimed))
@@ -160,7 +161,7 @@ class _Decision:
             region.note(f"So the bound less the function, a positive multiple of {show(own.f)}, is nowhere negative.")
             return None
 
-        found = [case for whole in problem.regions() for case in cases(whole, judge)]
+        found = problem.cases(judge)
         for region, point in found:
             if point is not None:
                 here = problem.sample(region)
@@ -185,7 +186,7 @@ class _Decision:
 
         domain = sp.Interval(problem.lo, problem.hi, not problem.closed[0], not problem.closed[1])
         joint = replace(problem, ranges={t: domain, **problem.ranges})
-        found = [case for whole in joint.regions() for case in cases(whole, judge)]
+        found = joint.cases(judge)
         for region, side in found:
             if side < 0:
                 here = joint.sample(region)
@@ -220,6 +221,16 @@ class _Decision:
         value, claimed = (factor * top).xreplace(here), problem.claimed.xreplace(here)
         return self.refuted(values | here, None, value, claimed, steps, f"the supremum is below {show(claimed)}")
 
+    def by_points(self) -> Verdict:
+        """Look for a counterexample on a coarse grid of the variable and the parameters, which costs little."""
+        for values in islice(self.problem.samples(), 40):
+            own = self.problem.at(values)
+            excess = own.f - own.claimed
+            for x in spread(attempt(own.lo, 64)[1], attempt(own.hi, 64)[0]):
+                if box_sign(attempt(excess, 64, {own.t: (x, x)})) > 0:
+                    return self.exceeded_near(exact(x), values, [])
+        raise Stuck("no counterexample was found among the values of the parameters tried")
+
     def by_samples(self) -> Verdict:
         """Look for a counterexample among values of the parameters."""
         for values in self.problem.samples():
@@ -241,7 +252,10 @@ def decide(problem: Problem, kind: Kind) -> Verdict:
     analysis = "the exact analysis", partial(claim.by_supremum, claim.problem, {})
     search = "branch and bound", partial(claim.by_search, claim.problem, {})
     # Most claims fall at once to one of these two, so each gets a short turn before either gets a long one.
-    methods: list[tuple[float, str, Callable[[], Verdict]]] = [(0.2, *analysis), (0.1, *search), (0.55, *analysis)]
+    methods: list[tuple[float, str, Callable[[], Verdict]]] = [(0.2, *analysis), (0.1, *search)]
+    if problem.ranges:
+        methods.append((0.1, "the search for a counterexample", claim.by_points))
+    methods.append((0.55, *analysis))
     if claim.kind == "bound":
         methods.append((0.35, "the sign analysis", claim.by_sign))
         if problem.ranges:

@@ -175,7 +175,7 @@ class FilterTheory(Displayed):
 
     @cached_property
     def qualification(self) -> sp.Expr | None:
-        """The greatest p for which the bias is O(λᵖ): a number, `sympy.oo`, or None if it was not found.
+        """The supremum of the p for which the bias is O(λᵖ): a number, `sympy.oo`, or None if it was not found.
 
         For an iteration, λ stands for the power of 1/k that the noise constant sets.
         """

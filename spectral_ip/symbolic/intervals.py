@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import mpmath
@@ -55,7 +56,8 @@ def greatest(a: Any, b: Any) -> Any:
     return b if raw.mpf_le(a, b) else a
 
 
-def _padded(box: Box, prec: int) -> Box:
+def padded(box: Box, prec: int) -> Box:
+    """The box, widened by one unit in the last of `prec` bits."""
     # mpmath's transcendental functions are accurate but not correctly rounded, so they are
     # computed with 20 more bits and then widened by a whole unit of the working precision.
     slack = raw.from_man_exp(1, -prec)
@@ -66,7 +68,7 @@ def _padded(box: Box, prec: int) -> Box:
 def _increasing(function: Callable[[Any, int], Any], box: Box, prec: int) -> Box:
     lo, hi = raw.mpi_pos(box, prec)
     low = function(lo, prec + 20)
-    return _padded((low, low if lo == hi else function(hi, prec + 20)), prec)
+    return padded((low, low if lo == hi else function(hi, prec + 20)), prec)
 
 
 def _exp(box: Box, prec: int) -> Box:
@@ -85,7 +87,7 @@ def _lambert(box: Box, branch: int, prec: int) -> Box:
             w = mpmath.lambertw(mpmath.mp.make_mpf(z), branch)
         if not (isinstance(w, mpmath.mpf) and mpmath.isfinite(w)):
             raise Undefined("LambertW is not real here")
-        around = _padded((w._mpf_, w._mpf_), prec)
+        around = padded((w._mpf_, w._mpf_), prec)
         misses = [box_sign(raw.mpi_sub(raw.mpi_mul((v, v), _exp((v, v), 2 * prec)), (z, z), prec)) for v in around]
         side = box_sign(raw.mpi_add(around, _ONE, prec))
         if z != raw.fzero and (misses[0] * misses[1] != -1 or side != (1 if branch == 0 else -1)):
@@ -163,7 +165,7 @@ class _Evaluation:
         if e.is_Pow:
             return self.power(self(e.base), e.exp)
         if e.is_NumberSymbol:
-            return _padded((e._as_mpf_val(prec + 20),) * 2, prec)
+            return padded((e._as_mpf_val(prec + 20),) * 2, prec)
         if isinstance(e, sp.UnevaluatedExpr):
             return self(e.args[0])
         if hasattr(e, "enclosure"):
@@ -185,10 +187,12 @@ class _Evaluation:
             return self.log(box)
         if isinstance(e, sp.Abs):
             return raw.mpi_abs(box, prec)
+        if isinstance(e, sp.floor):
+            return raw.mpf_floor(box[0]), raw.mpf_floor(box[1])
         if isinstance(e, sp.cos | sp.sin):
             if raw.mpf_gt(raw.mpi_abs(box)[1], _HUGE):
                 return raw.fnone, raw.fone
-            lo, hi = _padded(raw.mpi_cos_sin(raw.mpi_pos(box, prec), prec + 20)[isinstance(e, sp.sin)], prec)
+            lo, hi = padded(raw.mpi_cos_sin(raw.mpi_pos(box, prec), prec + 20)[isinstance(e, sp.sin)], prec)
             return greatest(lo, raw.fnone), least(hi, raw.fone)
         if isinstance(e, sp.atan | sp.erf):
             return _increasing(raw.mpf_atan if isinstance(e, sp.atan) else raw.mpf_erf, box, prec)
@@ -239,3 +243,11 @@ def middle(lo: Any, hi: Any) -> Any:
     if top - bottom > 3:
         return raw.from_man_exp(1, (top + bottom) // 2)
     return raw.mpf_shift(raw.mpf_add(lo, hi), -1)
+
+
+def spread(lo: Any, hi: Any) -> list[Any]:
+    """Fifteen raw floats strictly between two others, or none if those are not in ascending order."""
+    points = [lo, hi]
+    for _ in range(4 * raw.mpf_lt(lo, hi)):
+        points = [x for a, b in pairwise(points) for x in (a, middle(a, b))] + points[-1:]
+    return points[1:-1]

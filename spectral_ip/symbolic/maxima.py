@@ -5,7 +5,6 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import pairwise
 
 import sympy as sp
 from mpmath import libmp as raw
@@ -13,10 +12,10 @@ from mpmath import libmp as raw
 from .algebra import factored
 from .constants import closed_form, simplest
 from .deadline import Stuck, Undefined
-from .intervals import attempt, enclose, greatest, middle, tight
+from .intervals import attempt, enclose, greatest, spread, tight
 from .limits import limit
 from .problem import Problem
-from .regions import Region, cases, cells, show
+from .regions import Region, cells, show
 from .scaling import scaled
 from .signs import compare, sign
 from .smooth import resolve, value_at
@@ -141,10 +140,8 @@ def _audit(problem: Problem, region: Region, peak: Peak) -> None:
     put = problem.sample(region)
     boxes = {p: attempt(value, 128) for p, value in put.items()}
     top, lo, hi = (attempt(e, 128, boxes) for e in (peak.value, problem.lo, problem.hi))
-    points = [lo[1], hi[0]]
-    for _ in range(4 * raw.mpf_lt(*points)):
-        points = [x for a, b in pairwise(points) for x in (a, middle(a, b))] + points[-1:]
-    wrong = any(raw.mpf_gt(attempt(problem.f, 128, boxes | {problem.t: (x, x)})[0], top[1]) for x in points[1:-1])
+    points = spread(lo[1], hi[0])
+    wrong = any(raw.mpf_gt(attempt(problem.f, 128, boxes | {problem.t: (x, x)})[0], top[1]) for x in points)
     if peak.attained:
         there = attempt(problem.f, 128, boxes | {problem.t: attempt(peak.at, 128, boxes)})
         wrong = wrong or raw.mpf_lt(there[1], top[0]) or raw.mpf_gt(there[0], top[1])
@@ -189,4 +186,4 @@ def peak_in(problem: Problem, region: Region) -> Peak:
 
 def peaks(problem: Problem) -> list[tuple[Region, Peak]]:
     """The supremum in each case of the parameters."""
-    return [case for whole in problem.regions() for case in cases(whole, lambda part: peak_in(problem, part))]
+    return problem.cases(lambda part: peak_in(problem, part))

@@ -142,7 +142,12 @@ class _Operand:
 
 
 def _bare(value: Any) -> Any:
-    return value.e if isinstance(value, _Operand) else value
+    """The operand as sympy takes it. A float that a short fraction rounds to, as in s ** (2 / 3), is that fraction."""
+    e = value.e if isinstance(value, _Operand) else sp.Float(value) if isinstance(value, float) else value
+    if not isinstance(e, sp.Basic):
+        return e
+    short = {x: sp.Rational(x).limit_denominator(1000) for x in e.atoms(sp.Float)}
+    return e.xreplace({x: q if q.p / q.q == float(x) else as_written(x) for x, q in short.items()})
 
 
 def _lifted(function: Callable[..., Any], order: int = 1) -> Callable[..., _Operand]:

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count, product
+from typing import TypeVar
 
 import sympy as sp
+from mpmath import libmp as raw
 
 from .deadline import Stuck
-from .intervals import exact, middle, tight
-from .regions import Region
+from .intervals import attempt, exact, is_finite, middle, tight
+from .regions import Region, cases
 from .roots import from_sympy
 from .signs import compare
 
+T = TypeVar("T")
 Point = dict[sp.Symbol, sp.Expr]
+_ARITHMETIC = {"integer", "even", "odd", "prime", "composite", "rational", "algebraic"}
 
 
 def as_written(e: sp.Expr) -> sp.Expr:
@@ -44,6 +48,13 @@ def _elementary(e: sp.Expr) -> sp.Expr:
         sp.atanh: lambda x: (sp.log(1 + x) - sp.log(1 - x)) / 2,
         sp.tan: lambda x: sp.sin(x) / sp.cos(x),
         sp.cot: lambda x: sp.cos(x) / sp.sin(x),
+        sp.sec: lambda x: 1 / sp.cos(x),
+        sp.csc: lambda x: 1 / sp.sin(x),
+        sp.acos: lambda x: sp.pi / 2 - sp.asin(x),
+        sp.asin: lambda x: 2 * sp.atan(x / (1 + sp.sqrt(1 - x**2))),
+        sp.ceiling: lambda x: -sp.floor(-x),
+        sp.frac: lambda x: x - sp.floor(x),
+        sp.Mod: lambda x, period: x - period * sp.floor(x / period),
         sp.erfc: lambda x: 1 - sp.erf(x),
         sp.sinc: lambda x: sp.Piecewise((1, sp.Eq(x, 0)), (sp.sin(x) / x, True)),
         sp.sign: lambda x: sp.Piecewise((1, x > 0), (-1, x < 0), (0, True)),
@@ -53,6 +64,11 @@ def _elementary(e: sp.Expr) -> sp.Expr:
         e = e.replace(function, rule) if e.has(function) else e
     named = {c: c.rewrite(sp.sqrt) for c in e.atoms(type(sp.GoldenRatio))}
     return e.xreplace(named | {root: from_sympy(root) for root in e.atoms(sp.CRootOf)})
+
+
+def has_no_value(e: sp.Expr) -> bool:
+    """Whether a substitution has left `e` undefined for every value of its symbols."""
+    return e in (sp.nan, sp.zoo) or ((e.is_Add or e.is_Mul) and any(map(has_no_value, e.args)))
 
 
 def _simple_between(lo: sp.Expr, hi: sp.Expr) -> sp.Expr:
@@ -98,11 +114,14 @@ class Problem:
         t: sp.Symbol,
         domain: sp.Interval,
         ranges: Mapping[sp.Symbol, sp.Interval],
+        zeros: Sequence[sp.Symbol] = (),
     ) -> Problem:
-        """Make the variable real, the parameters positive and the floats exact."""
+        """Make the variable real, the floats exact, and the parameters positive, apart from `zeros`."""
+        ranges = {p: interval & sp.Interval.open(0, sp.oo) for p, interval in ranges.items() if p not in zeros}
         # The variable is never made positive: sympy would then decide t > 0, and lose the point t = 0.
         own = {t: sp.Symbol(t.name, real=True)} | {p: sp.Symbol(p.name, positive=True) for p in ranges}
-        f, claimed, lo, hi = (_elementary(as_written(e).xreplace(own)) for e in (f, claimed, domain.start, domain.end))
+        put = own | dict.fromkeys(zeros, sp.S.Zero)
+        f, claimed, lo, hi = (_elementary(as_written(e).xreplace(put)) for e in (f, claimed, domain.start, domain.end))
         closed = not domain.left_open, not domain.right_open
         intervals = {own[p]: as_written(interval) for p, interval in ranges.items()}
         return cls(f, own[t], lo, hi, closed, claimed, intervals, {new: old for old, new in own.items()})
@@ -129,8 +148,35 @@ class Problem:
         return found
 
     def admits(self, values: Point) -> bool:
-        """Whether the values respect the caller's integer symbols."""
-        return all(value.is_Integer or not self.names[p].is_integer for p, value in values.items())
+        """Whether the values respect what the caller declared of each symbol, such as being an even integer."""
+        return all(
+            getattr(value, f"is_{fact}") is truth
+            for p, value in values.items()
+            for fact, truth in self.names[p].assumptions0.items()
+            if fact in _ARITHMETIC
+        )
+
+    def _misses_integers(self, region: Region) -> bool:
+        """Whether the region is certain to hold no admissible value of some integer parameter."""
+        for p in (p for p in self.ranges if self.names[p].is_integer):
+            lo, hi = region.bounds[p] if p in region.bounds else (region.fixed[p],) * 2
+            if lo.is_number and hi.is_number and is_finite(box := (attempt(lo, 64)[0], attempt(hi, 64)[1])):
+                near = sp.Range(exact(raw.mpf_ceil(box[0])), exact(raw.mpf_floor(box[1])) + 1)
+                if not any(self.admits({p: n}) and (p in region.fixed or n not in (lo, hi)) for n in near):
+                    return True
+        return False
+
+    def cases(self, question: Callable[[Region], T]) -> list[tuple[Region, T]]:
+        """Answer for all values of the parameters, apart from isolated ones at which the claim has no meaning."""
+
+        def answer(region: Region) -> list[T]:
+            void = any(has_no_value(e.xreplace(region.fixed)) for e in (self.f, self.claimed))
+            return [] if void or self._misses_integers(region) else [question(region)]
+
+        found = [(r, a) for whole in self.regions() for r, answers in cases(whole, answer) for a in answers]
+        if not found:
+            raise Stuck("the function has no value for any admissible values of the parameters")
+        return found
 
     def sample(self, region: Region) -> Point:
         """Simple values of the parameters inside a region."""

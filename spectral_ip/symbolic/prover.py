@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Literal, TypeVar
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from .answers import find_supremum
 from .asymptotics import decide_limit
 from .claims import Kind, decide
 from .deadline import Stuck
+from .faces import Parts, supremum_with_zeros, verdict_with_zeros
 from .problem import Problem
 from .regions import show
 from .results import Supremum, Verdict, supremum_tex, tex
@@ -61,6 +62,16 @@ def _ranges(parts: tuple[sp.Basic, ...], variable: sp.Symbol, domain: sp.Interva
         raise ValueError(f"two different symbols are named {twice.pop()}; give them the same assumptions")
     if variable.is_integer:
         raise ValueError(f"the variable ranges over an interval, but {variable} is declared an integer")
+    start, end = (e.xreplace({p: sp.Dummy(positive=True) for p in parameters}) for e in (domain.start, domain.end))
+    if (
+        variable.is_real is False
+        or (variable.is_extended_nonnegative and start.is_extended_negative)
+        or (variable.is_extended_nonpositive and end.is_extended_positive)
+    ):
+        raise ValueError(
+            f"the assumptions on {variable} do not hold on {domain}, and sympy may already have used them to "
+            "simplify the function; declare it real"
+        )
     for p in parameters:
         if p.is_positive is False:
             raise ValueError(f"parameters are taken to be positive, but {p} is declared not to be")
@@ -70,12 +81,15 @@ def _ranges(parts: tuple[sp.Basic, ...], variable: sp.Symbol, domain: sp.Interva
             raise ValueError(f"where names {p!r}, which is not a parameter of the claim")
         if not isinstance(interval, sp.Interval) or interval.free_symbols or interval.start < 0:
             raise ValueError(f"the range of {p} must be an Interval of positive numbers, not {interval!r}")
-        ranges[p] = interval & POSITIVE
+        ranges[p] = interval & POSITIVE if p.is_zero is False else interval
+    for p in parameters:
+        if p.is_integer and ranges[p].end > 1 and 0 not in ranges[p]:
+            ranges[p] &= sp.Interval(1, sp.oo)
     return ranges
 
 
-def _run(job: Callable[..., T], parts: tuple[Any, ...], *options: Any) -> T:
-    return job(Problem.of(*parts), *options)
+def _run(job: Callable[[Problem], T], parts: Parts) -> T:
+    return job(Problem.of(*parts))
 
 
 def ask(job: Callable[[Problem], T], f: sp.Expr, t: sp.Symbol, domain: sp.Interval, where: Ranges, timeout: float) -> T:
@@ -92,8 +106,8 @@ def _decide(
     ranges: Ranges,
     kind: Kind | Literal["limit"],
 ) -> Verdict:
-    problem = Problem.of(f, claimed, t, domain, ranges)
-    verdict = decide_limit(problem) if kind == "limit" else decide(problem, kind)
+    method = decide_limit if kind == "limit" else partial(decide, kind=kind)
+    verdict = verdict_with_zeros((f, claimed, t, domain, ranges), method)
     if kind == "limit":
         text = f"{show(f)} tends to {show(claimed)} as {t} rises to {domain.end}"
         latex = rf"\lim_{{{tex(t)} \to {tex(domain.end)}}} \left({tex(f)}\right) = {tex(claimed)}"
@@ -107,6 +121,8 @@ def _decide(
     for p, interval in ranges.items():
         text += f", {p} > 0" if interval == POSITIVE else f", {p} in {interval}"
         latex += rf",\ {tex(p)} > 0" if interval == POSITIVE else rf",\ {tex(p)} \in {tex(interval)}"
+        if p.is_integer:
+            text, latex = f"{text} an integer", rf"{latex} \text{{ an integer}}"
     floats = ("Each float is read as the decimal that it prints as.",) * sp.Tuple(f, claimed, domain).has(sp.Float)
     return replace(verdict, claim=text, claim_latex=latex, steps=floats + verdict.steps)
 
@@ -152,7 +168,7 @@ def supremum(
     domain : sympy.Interval
         It may be open or unbounded, and its ends may hold parameters.
     where : dict, optional
-        A narrower interval for any parameter, such as ``{p: Interval.open(0, 1)}``.
+        A narrower interval for any parameter, such as ``{p: Interval.open(0, 1)}``. It may include 0.
     digits : int
         The ends of the enclosure agree to this many significant digits.
     timeout : float
@@ -166,7 +182,7 @@ def supremum(
     Raises
     ------
     ValueError
-        If the function is not real on part of the domain.
+        If the function is not real on part of the domain, or the variable's assumptions do not hold there.
     """
     f = as_expression(expr, "expr")
     ranges = _ranges((f,), variable, domain, where)
@@ -174,7 +190,7 @@ def supremum(
         raise ValueError(f"digits must be a positive integer, not {digits!r}")
     check_timeout(timeout)
     try:
-        fields = call(_run, find_supremum, (f, sp.S.Zero, variable, domain, ranges), int(digits), timeout=timeout)
+        fields = call(supremum_with_zeros, (f, sp.S.Zero, variable, domain, ranges), int(digits), timeout=timeout)
     except Stuck as error:
         fields = {"reason": str(error)}
     return Supremum(f, variable, domain, **fields)

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import sympy as sp
 
-_ESCAPES = {c: "\\" + c for c in "#$%&_{}"} | {
+# pdfLaTeX cannot read Greek letters as they stand. sympy knows each by its name.
+_GREEK = {c: unicodedata.name(c).split()[-1].lower() for c in "αβγδεζηθικλμνξπρστυφχψω"} | {
+    c: unicodedata.name(c).split()[-1].title().replace("Lamda", "Lambda") for c in "ΓΔΘΛΞΠΣΦΨΩ"
+}
+_ESCAPES = {c: rf"\({sp.latex(sp.Symbol(name))}\)" for c, name in _GREEK.items()}
+_ESCAPES |= {c: "\\" + c for c in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
     "^": r"\textasciicircum{}",
     "~": r"\textasciitilde{}",
@@ -22,11 +29,16 @@ def escaped(text: str) -> str:
     return "".join(_ESCAPES.get(c, c) for c in text)
 
 
+def _name_tex(name: str) -> str:
+    plain = re.sub(r"^lam(?![A-Za-z])", "lambda", "".join(_GREEK.get(c, c) for c in name))
+    if re.fullmatch(r"[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)?", plain):
+        return str(sp.latex(sp.Symbol(plain)))
+    return rf"\text{{{escaped(name)}}}"
+
+
 def tex(e: sp.Basic) -> str:
     """An expression in LaTeX. `lam` is λ, and a symbol's name is never read as a command."""
-    names = {s: r"\lambda" for s in e.free_symbols if s.name == "lam"}
-    names |= {s: rf"\text{{{escaped(s.name)}}}" for s in e.free_symbols if not s.name.replace("_", "", 1).isalnum()}
-    return str(sp.latex(e, symbol_names=names))
+    return str(sp.latex(e, symbol_names={s: _name_tex(s.name) for s in e.free_symbols}))
 
 
 class Displayed:
@@ -39,14 +51,14 @@ class Displayed:
     def _repr_latex_(self) -> str:
         return rf"$\displaystyle {self.formula()}$"
 
-
-def _listed(formula: str, steps: tuple[str, ...]) -> str:
-    items = "".join(f"  \\item{{}} {escaped(step)}\n" for step in steps)
-    return f"\\[ {formula} \\]\n" + (f"\\begin{{enumerate}}\n{items}\\end{{enumerate}}\n" if steps else "")
+    def latex(self) -> str:
+        """The result and any steps of its proof, to paste into a LaTeX document."""
+        items = "".join(f"  \\item{{}} {escaped(step)}\n" for step in getattr(self, "steps", ()))
+        return f"\\[ {self.formula()} \\]\n" + (f"\\begin{{enumerate}}\n{items}\\end{{enumerate}}\n" if items else "")
 
 
 class Enclosure(NamedTuple):
-    """lower ≤ supremum ≤ upper. The ends are sympy floats, times a factor where there are parameters."""
+    """lower ≤ supremum ≤ upper. The ends are sympy floats, or formulas where there are parameters."""
 
     lower: sp.Expr = -sp.oo
     upper: sp.Expr = sp.oo
@@ -123,10 +135,6 @@ class Supremum(Displayed):
             return rf"{left} \in \left[{tex(self.enclosure.lower)}, {tex(self.enclosure.upper)}\right]"
         return f"{left} = {tex(self.value)}"
 
-    def latex(self) -> str:
-        """The result and its steps, to paste into a LaTeX document."""
-        return _listed(self.formula(), self.steps)
-
 
 def supremum_tex(f: sp.Expr, t: sp.Symbol, domain: sp.Interval, operator: str = "sup") -> str:
     """sup f over the domain, in LaTeX."""
@@ -177,7 +185,3 @@ class Verdict(Displayed):
         """The verdict and its numbered steps, as text."""
         head = repr(self) if self.verdict == "undecided" else f"{self.verdict}: {self.claim}"
         return "\n".join([head, *(f"{n:3}. {step}" for n, step in enumerate(self.steps, 1))])
-
-    def latex(self) -> str:
-        """The verdict and its steps, to paste into a LaTeX document."""
-        return _listed(self.formula(), self.steps)

@@ -19,6 +19,7 @@ from .intervals import Box, attempt, enclose, exact, greatest, is_finite, middle
 from .maxima import peak_in
 from .problem import Problem
 from .regions import Region
+from .signs import compare
 
 
 class Search:
@@ -33,6 +34,8 @@ class Search:
     """
 
     def __init__(self, problem: Problem, bits: int) -> None:
+        if compare(problem.lo, problem.hi, Region()) >= 0:
+            raise Stuck("the domain has no interior")
         self.problem, self.prec = problem, bits + 40
         self.box: Box = (raw.fninf, raw.finf)
         self.best: sp.Expr | None = None

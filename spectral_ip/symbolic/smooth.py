@@ -10,7 +10,7 @@ import sympy as sp
 from . import signs
 from .algebra import factors
 from .deadline import NotReal, Stuck, Undefined
-from .intervals import holds
+from .intervals import attempt, exact, holds, is_finite
 from .regions import Region, show
 
 _ENTIRE = (sp.sin, sp.cos, sp.atan, sp.erf)
@@ -79,6 +79,19 @@ def _power(base: sp.Expr, exponent: sp.Expr, region: Region, continuous: bool) -
     return sp.Mul(*(_held(b, n * exponent) for b, n in _positive_parts(base, region) if b != 1))
 
 
+def _floor(x: sp.Expr, region: Region) -> sp.Expr:
+    """The integer n with n ≤ x < n + 1 throughout the region."""
+    n = sp.floor(exact(box[0])) if x.is_number and is_finite(box := attempt(x, 256)) else sp.S.Zero
+    for _ in range(200):
+        if signs.sign(x - n, region) < 0:
+            n -= 1
+        elif signs.sign(x - n - 1, region) >= 0:
+            n += 1
+        else:
+            return n
+    raise Stuck(f"floor({show(x)}) has too many steps")
+
+
 def branch(e: sp.Piecewise, inner: Callable[[sp.Expr], sp.Expr], region: Region) -> sp.Expr:
     """The branch that applies, with `inner` resolving the two sides of each condition."""
 
@@ -112,6 +125,8 @@ def _node(e: sp.Expr, inner: Callable[[sp.Expr], sp.Expr], region: Region, conti
         return _exp(args[0])
     if isinstance(e, sp.Abs):
         return signs.sign(args[0], region) * args[0]
+    if isinstance(e, sp.floor):
+        return _floor(args[0], region)
     if isinstance(e, sp.Max | sp.Min):
         side = 1 if isinstance(e, sp.Max) else -1
         return reduce(lambda a, b: a if side * signs.sign(a - b, region) >= 0 else b, args)

@@ -118,6 +118,7 @@ def _end_idle() -> None:
 def call(function: Callable[..., T], *args: object, timeout: float) -> T:
     """Return `function(*args)` from a child process, or raise `Stuck` after `timeout` seconds."""
     timeout = min(timeout, 1e6)
+    end = time.monotonic() + timeout
     request = pickle.dumps((_dumps((function, args)), time.time() + timeout))
     child, greeting = _child()
     replies: list[bytes] = []
@@ -133,7 +134,9 @@ def call(function: Callable[..., T], *args: object, timeout: float) -> T:
     thread = threading.Thread(target=exchange, daemon=True)
     try:
         thread.start()
-        thread.join(timeout)
+        # One long wait would not notice Ctrl-C on Windows, nor a notebook's interrupt there.
+        while thread.is_alive() and (left := end - time.monotonic()) > 0:
+            thread.join(min(left, 0.05))
     finally:
         late, answered = thread.is_alive(), bool(replies)
         if answered:

@@ -77,6 +77,16 @@ CLAIMS = [
     ("bound", "(1-exp(-t))/t", "(0, oo)", "1/(1+t)", False),
     ("bound", "sin(1/t)", "(0, 1]", "999/1000", False),
     ("bound", "1/t", "[lam, 1]", "1/lam", True),
+    ("sup", "t/(lam-1)**2", "[0, 1]", "1/(lam-1)**2", True),
+    ("bound", "(1-(1-t)**k)/sqrt(t)", "(0, 1]", "sqrt(k)", False),
+    ("sup", "t-floor(t)", "[0, 3]", "1", True),
+    ("max", "Mod(t,2/3)", "[0, 2]", "2/3", False),
+    ("bound", "floor(t)", "[0, 3)", "2", True),
+    ("sup", "floor(t)", "[0, 3]", "2", False),
+    ("max", "floor(t**2)-t", "[-2, 2]", "6", True),
+    ("sup", "ceiling(t)/t", "[1, 5]", "2", True),
+    ("max", "acos(t)+t", "[-1, 1]", "pi-1", True),
+    ("max", "sec(t)", "[0, 1]", "1/cos(1)", True),
 ]
 t, lam, p = sp.symbols("t lam p")
 HALF_LINE = sp.Interval(0, sp.oo)
@@ -120,8 +130,26 @@ def test_a_range_for_a_parameter_changes_the_verdict():
 
 def test_an_integer_parameter_is_refuted_only_at_an_integer():
     k = sp.Symbol("k", positive=True, integer=True)
-    assert verify_bound(t * (2 * k - 1) * (4 - 5 * k), 0, t, sp.Interval(0, 1)).verdict != "refuted"
+    assert verify_bound(t * (2 * k - 1) * (4 - 5 * k), 0, t, sp.Interval(0, 1))
+    assert verify_bound(-t * (k - 2) * (k - 3), 0, t, sp.Interval(0, 1))
+    assert verify_bound(-t * (k - 2) * (k - 4), 0, t, sp.Interval(0, 1)).witness.parameters == {k: 3}
+    assert verify_bound((1 - (1 - t) ** k) / t, k, t, sp.Interval(0, 1), timeout=60)
     assert verify_bound(k * t, sp.Rational(7, 2), t, sp.Interval(0, 1)).witness.parameters == {k: 4}
+
+
+def test_an_even_parameter_takes_even_values():
+    k = sp.Symbol("k", positive=True, even=True)
+    assert verify_bound(t / k, sp.S.Half, t, sp.Interval(0, 1))
+    assert verify_bound(t / k, sp.Rational(1, 3), t, sp.Interval(0, 1)).witness.parameters == {k: 2}
+
+
+def test_a_range_that_includes_zero_is_checked_at_zero():
+    unit = sp.Interval(0, 1)
+    assert verify_limit(t**-p, 0, t, HALF_LINE, where={p: sp.Interval.Lopen(0, 1)})
+    assert verify_limit(t**-p, 0, t, HALF_LINE, where={p: unit}).witness.parameters == {p: 0}
+    assert verify_supremum(1 - t**p, 1, t, unit, where={p: unit}).witness.parameters == {p: 0}
+    assert verify_bound(t**p * lam / (t + lam), lam**p, t, HALF_LINE, where={p: unit, lam: sp.Interval.Lopen(0, 1)})
+    assert verify_bound(t / (t**2 + lam), 1 / (2 * sp.sqrt(lam)), t, HALF_LINE, where={lam: unit})
 
 
 def test_a_point_that_scaling_would_fill_in_stays_out():

@@ -127,3 +127,21 @@ def test_a_theory_and_a_rate_render_and_survive_pickling():
     rate = pickle.loads(pickle.dumps(known.rate(0.5)))
     assert r"\lambda = \frac{\delta}{\rho}" in rate._repr_latex_()
     assert rate.at(1e-4, rho=4) == pytest.approx((2.5e-5, 0.02))
+
+
+def test_a_fraction_written_as_a_float_is_that_fraction():
+    class Fractional(sip.Filter):
+        def g(self, s, m):
+            return s ** (2 / 3) / (s ** (5 / 3) + self.lam ** (5 / 3))
+
+        def r(self, s, m):
+            return self.lam ** (5 / 3) / (s ** (5 / 3) + self.lam ** (5 / 3))
+
+    assert theory(Fractional(0.1)).identity
+    assert theory(Fractional()).qualification == sp.Rational(5, 3)
+
+
+def test_constants_and_rates_export_to_latex():
+    known = theory("tikhonov")
+    assert r"\frac{1}{2 \sqrt{\lambda}}" in known.latex()
+    assert r"\delta^{\frac{2}{3}}" in known.rate(1).latex()

@@ -25,6 +25,19 @@ def test_cases_of_a_parameter():
     assert [bool(found.attained.subs(p, v)) for v in (sp.S.Half, 1, 2)] == [True, False, False]
 
 
+def test_a_parameter_that_may_be_zero_gets_its_own_branch():
+    found = supremum(1 - t**p, t, sp.Interval.Lopen(0, 1), where={p: UNIT})
+    assert [found.value.subs(p, v) for v in (0, 1)] == [0, 1]
+    assert [bool(found.attained.subs(p, v)) for v in (0, 1)] == [True, False]
+    assert found.enclosure.upper.subs(p, 0).is_zero
+
+
+@pytest.mark.parametrize("f", [lam + t / 3, t / lam, sp.sqrt(2) * t * (lam + sp.Rational(1, 3))])
+def test_an_enclosure_with_a_parameter_survives_rounding(f):
+    lower, upper = (sp.Rational(end.subs(lam, 7)) for end in supremum(f, t, UNIT).enclosure)
+    assert lower <= f.subs({t: 1, lam: 7}) <= upper < lower + sp.Rational(1, 10**29)
+
+
 def test_a_value_without_a_formula_is_exact_and_enclosed_to_the_digits_asked_for():
     found = supremum(t - t**2 - t**6, t, UNIT, digits=200)
     assert found.value.has(Root)
@@ -69,6 +82,7 @@ def test_without_an_exact_value_there_is_still_an_enclosure():
         ((t * sp.Symbol("a", negative=True), t, UNIT), {}, ValueError, "positive"),
         ((t, t, UNIT), {"where": {p: UNIT}}, ValueError, "not a parameter"),
         ((t * p, t, UNIT), {"where": {p: sp.Interval(-1, 1)}}, ValueError, "positive"),
+        ((abs(x := sp.Symbol("x", positive=True)), x, sp.Interval(-2, 1)), {}, ValueError, "declare it real"),
         ((t, t, UNIT), {"digits": 0}, ValueError, "digits"),
         ((t, t, UNIT), {"timeout": float("nan")}, ValueError, "timeout"),
     ],
@@ -95,3 +109,12 @@ def test_latex_renders_and_keeps_names_as_text():
     for result in (supremum(odd * t, t, UNIT), verify_bound(odd * t, odd, t, UNIT)):
         assert r"\input" not in result.latex()
         assert r"\textbackslash{}input\{x\}\%" in result.latex()
+
+
+@pytest.mark.parametrize(
+    ("name", "typeset"), [("λ", r"\lambda"), ("lam_1", r"\lambda_{1}"), ("σ2", r"\sigma_{2}"), ("_x", r"\text{\_x}")]
+)
+def test_awkward_names_are_typeset(name, typeset):
+    found = supremum(sp.Symbol(name) * t, t, UNIT)
+    assert found.formula().endswith(f"= {typeset}")
+    assert found.latex().isascii()

@@ -1,7 +1,9 @@
+import _thread
 import operator
 import os
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -26,6 +28,16 @@ def test_an_expression_that_sympy_would_evaluate_for_ever_is_undecided():
     result = verify_bound(sp.Mul(tower, t, evaluate=False), 1, t, UNIT, timeout=1)
     assert result.verdict != "proved"
     assert result.witness or "time limit" in result.reason
+
+
+def test_an_interrupt_ends_the_work_without_waiting_for_it(tmp_path):
+    # A notebook on Windows interrupts in this way, with no signal to break a wait.
+    finished = tmp_path / "finished"
+    threading.Timer(0.2, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        call(exec, f"import time; time.sleep(5); open({str(finished)!r}, 'w').close()", timeout=60)
+    assert not finished.exists()
+    assert call(operator.add, 1, 2, timeout=30) == 3
 
 
 def test_a_worker_that_dies_is_reported():
