@@ -39,7 +39,7 @@ def prune(x: Array, y: Array) -> Corners:
     if len(x) < 3:
         return Corners(np.zeros(k, int), np.zeros((0, k), int), np.zeros(k, bool), np.zeros(k, bool))
     dx, dy, length = _segments(x, y)
-    longest, count = np.argsort(-length, axis=0, kind="stable"), (length > 0).sum(axis=0)
+    longest, count = np.argsort(-length.T, kind="stable").T, (length > 0).sum(axis=0)
     proposals, convex, size = [np.zeros(k, int)], np.zeros(k, bool), _FEWEST_SEGMENTS
     while size == _FEWEST_SEGMENTS or size < 2 * count.max():
         # Segments that a shorter curve lacks sort to the end, where they propose nothing.
@@ -76,20 +76,28 @@ def _cross(u: Array, v: Array) -> Array:
 
 def _nearest_to_legs(x: Array, y: Array, kept: Array, rise: Array) -> Array:
     """Return the point nearest to where the level of a flat segment meets the line of a later steep one."""
-    columns, count = np.arange(x.shape[1]), np.isfinite(rise).sum(axis=0)
-    flattest = np.argsort(np.abs(rise), axis=0, kind="stable")
-    steepest = np.take_along_axis(flattest, (count - 1 - np.arange(len(rise))[:, None]).clip(0), axis=0)
-    # Take as many from each end of the order as it needs for a flat segment to come before a steep one.
-    latest = np.maximum.accumulate(steepest)
-    reach = latest[(np.minimum.accumulate(flattest) < latest).argmax(axis=0), columns]
-    flat = flattest[(flattest < reach).argmax(axis=0), columns]
-    steep = steepest[(steepest > flat).argmax(axis=0), columns]
+    columns, slope = np.arange(x.shape[1]), np.abs(rise)
+    flat = np.where(np.isnan(slope), np.inf, slope).argmin(axis=0)
+    steep = len(slope) - 1 - np.where(np.isnan(slope), -1, slope)[::-1].argmax(axis=0)
+    if (reversed_ := flat >= steep).any():
+        flat[reversed_], steep[reversed_] = _legs_in_order(slope[:, reversed_])
     level, j = y[kept[flat, columns], columns], kept[steep, columns]
     x0, x1, y0, y1 = x[j, columns], x[j + 1, columns], y[j, columns], y[j + 1, columns]
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         distances = (x - (x1 + (level - y1) / (y1 - y0) * (x1 - x0))) ** 2 + (y - level) ** 2
     nearest: Array = np.where(np.isnan(distances), np.inf, distances).argmin(axis=0)
     return nearest
+
+
+def _legs_in_order(slope: Array) -> tuple[Array, Array]:
+    """Take as many of the flattest and of the steepest segments as it needs for a flat one to precede a steep one."""
+    columns, count = np.arange(slope.shape[1]), np.isfinite(slope).sum(axis=0)
+    flattest = np.argsort(slope, axis=0, kind="stable")
+    steepest = np.take_along_axis(flattest, (count - 1 - np.arange(len(slope))[:, None]).clip(0), axis=0)
+    latest = np.maximum.accumulate(steepest)
+    reach = latest[(np.minimum.accumulate(flattest) < latest).argmax(axis=0), columns]
+    flat = flattest[(flattest < reach).argmax(axis=0), columns]
+    return flat, steepest[(steepest > flat).argmax(axis=0), columns]
 
 
 def _last_before_the_rise(x: Array, y: Array, candidates: Array) -> Array:

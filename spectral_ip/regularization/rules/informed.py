@@ -134,9 +134,12 @@ def _reduced(form: Any, truth: Any) -> Any:
 
 
 def _directly(found: Array, wanted: Array, beyond: Array, c: Candidates) -> Array:
-    gap = c.f[..., : wanted.shape[1]] * np.ascontiguousarray(found)
-    gap -= wanted
-    errors: Array = np.sqrt(np.vecdot(gap, gap).real + beyond)
+    found, squares = np.ascontiguousarray(found), []
+    # One candidate at a time stays in the processor's cache.
+    for f in c.f:
+        gap = f[:, : wanted.shape[1]] * found - wanted
+        squares.append(np.vecdot(gap, gap).real)
+    errors: Array = np.sqrt(np.array(squares) + beyond)
     return errors
 
 
