@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from scipy.special import gammaincinv
 
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.regularization.posterior.bands import Bands
@@ -22,6 +23,8 @@ _NOISE_BLUR = 0.08
 # The trial values of log η², in standard errors and in absolute terms, from the estimate of the floor.
 _TRIAL_ERRORS = np.array([2.6, 1.3, 0, -1.3, -2.6, -3.8, -4.6, -5.1, -5.1])
 _TRIAL_DROPS = np.array([0, 0, 0, 0, 0, 0.3, 1, 2.5, 5])
+_FLOOR = 3
+"""The trial, as `_trials` numbers them, that is the estimate itself."""
 _TINY = 1e-300
 
 
@@ -36,25 +39,36 @@ class Draws:
 
 def draw(bands: Bands, prior: Prior) -> Draws:
     """Sample the posterior of each right-hand side, with the same quantiles for all."""
-    floor, error = _floor(bands)
+    white, odds = _trials(bands, prior)
     # Each column's grid depends on that column alone, so a batch changes nothing.
-    sizes = 8 * np.ceil((11 - np.log(floor)) / 8).astype(int)
-    signal, noise = np.empty((2, len(floor), DRAWS, len(bands.s)))
-    weight = np.empty((len(floor), DRAWS))
+    sizes = 8 * np.ceil((11 - np.log(white[:, _FLOOR])) / 8).astype(int)
+    signal, noise = np.empty((2, len(white), DRAWS, len(bands.s)))
+    weight = np.empty((len(white), DRAWS))
     for size in np.unique(sizes):
         chain, alike = _Chain(bands, size, prior), np.flatnonzero(sizes == size)
         for part in np.array_split(alike, -(-len(alike) // _COLUMNS_IN_CACHE)):
-            signal[part], noise[part], weight[part] = chain.draw(part, floor[part], error[part])
+            signal[part], noise[part], weight[part] = chain.draw(part, white[part], odds[part])
     return Draws(signal, noise, weight)
 
 
-def _floor(bands: Bands) -> tuple[Array, Array]:
-    """Return the mean energy of the tail that bounds white noise most tightly, and its logarithm's standard error."""
+def _trials(bands: Bands, prior: Prior) -> tuple[Array, Array]:
+    """Return the values of η² to try for each column, largest first, and their prior odds. The last stands for none.
+
+    They surround the mean energy of the tail that bounds white noise most tightly.
+    """
     worth = 1 / (1 / bands.count[::-1] + _NOISE_BLUR**2 / 2)
-    pooled = worth.cumsum()
-    mean, error = (bands.energy[:, ::-1] * worth).cumsum(axis=1) / pooled, np.sqrt(2 / pooled)
-    best = (np.log(mean) + 3 * error + 4 / pooled).argmin(axis=1)
-    return mean[np.arange(len(mean)), best], error[best].clip(max=1)
+    pooled, each = worth.cumsum(), np.arange(len(bands.energy))
+    mean = np.log((bands.energy[:, ::-1] * worth).cumsum(axis=1) / pooled)
+    errors = np.sqrt(2 / pooled)
+    best = (mean + 3 * errors + 4 / pooled).argmin(axis=1)
+    floor, error = mean[each, best], errors[best].clip(max=1)
+    trials = floor[:, None] + error[:, None] * _TRIAL_ERRORS - _TRIAL_DROPS
+    # The last coefficient or two may be tiny by chance, so a longer tail gets a trial as well.
+    surest = (mean - np.log(gammaincinv(pooled / 2, 1e-6) / pooled)).argmin(axis=1)
+    highest = np.maximum(mean[each, surest], trials[:, 0] + 1.3 * error)
+    noiseless = np.full(len(each), prior.noiseless * (64 / bands.count.sum()) ** prior.few)
+    odds = np.column_stack([2 * errors[surest].clip(max=1), -np.gradient(trials, axis=1), noiseless])
+    return np.exp(np.column_stack([highest, trials, floor - 2.6 * error - prior.depth])), odds
 
 
 class _Chain:
@@ -66,18 +80,14 @@ class _Chain:
         self.variances = np.exp(offsets(bands)[:, None] + np.arange(1 - size, 1) + _TOP_LEVEL)
         self.variances[:, 0] = 0
 
-    def draw(self, columns: Array, floor: Array, error: Array) -> tuple[Array, Array, Array]:
+    def draw(self, columns: Array, white: Array, odds: Array) -> tuple[Array, Array, Array]:
         prior, count, last = self.prior, self.bands.count, len(self.bands.s)
         energy, each = self.bands.energy[columns], np.arange(len(columns))
-        trials = error[:, None] * _TRIAL_ERRORS - _TRIAL_DROPS
-        noiseless = prior.noiseless * (64 / count.sum()) ** prior.few
-        log_odds = np.log(np.column_stack([-np.gradient(trials, axis=1), np.full(len(each), noiseless)]))
-        white = floor[:, None] * np.exp(np.column_stack([trials, -2.6 * error - prior.depth]))
-        log_odds += self._regularity(columns, white)
+        log_odds = np.log(odds) + self._regularity(columns, white)
 
         # A solution may be made of later singular vectors, so the chain starts where the data near their peak.
         peak = energy[:, :last].max(axis=1)
-        start = np.where(peak > 50 * floor, (energy[:, :last] >= peak[:, None] / 4).argmax(axis=1), 0)
+        start = np.where(peak > 50 * white[:, _FLOOR], (energy[:, :last] >= peak[:, None] / 4).argmax(axis=1), 0)
         revivals = self._revivals(energy, start)
         onward, reached, scales = self._sweep(*self._likelihoods(energy, white), revivals)
         level = self.variances[start][:, None]

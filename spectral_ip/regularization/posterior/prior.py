@@ -23,8 +23,11 @@ class Prior:
     rank_power: tuple[float, ...] = (0.0, 2.3, 3.3, 0.72, 0.0)
     aliasing: tuple[float, ...] = (0.0, 1.0, 0.6, 0.0, 0.0)
     """How far the decay with i levels off towards a grid's highest frequency, as that of a jump or a kink does."""
-    ends: float = 0.2
-    """How much lower `s_power` is there, since the last singular vectors of a graded grid sit at its ends."""
+    ends: tuple[float, ...] = (0.0, 0.2, -2.0, 0.0, 0.0)
+    """How much lower `s_power` is there, since the last singular vectors of a graded grid sit at its ends.
+
+    A solution that reaches the ends keeps its size along them, and one that vanishes there falls steeply.
+    """
     s_wander: tuple[float, ...] = (0.072, 0.13, 0.28, 0.025, 0.1)
     """The scale of a step, for each unit of log s."""
     rank_wander: tuple[float, ...] = (0.33, 0.89, 1.3, 0.72, 0.76)
@@ -97,7 +100,7 @@ def transitions(bands: Bands, levels: int, prior: Prior) -> tuple[Array, Array]:
     by_rank, by_s = np.diff(np.log(bands.rank)).clip(0)[:, None], -np.diff(np.log(bands.s))[:, None]
     angle = np.pi / 2 * np.sqrt(bands.rank[1:] * bands.rank[:-1])[:, None] / bands.dimension
     levelled = (1 - angle / np.tan(angle)).clip(0, 1) * prior.aliasing
-    drift = -by_rank * prior.rank_power * (1 - levelled) - by_s * (prior.s_power - prior.ends * levelled)
+    drift = -by_rank * prior.rank_power * (1 - levelled) - by_s * (prior.s_power - levelled * prior.ends)
     wander = np.sqrt(
         by_rank * np.square(prior.rank_wander) + np.square(by_s * prior.s_wander) + np.square(prior.least_wander)
     )
