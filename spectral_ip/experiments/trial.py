@@ -2,17 +2,19 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from spectral_ip.filters import Filter
 from spectral_ip.linalg.arrays import Array
+from spectral_ip.operators.singular import EXACT
 from spectral_ip.regularization.errors import ConvergenceError, ParameterChoiceError
-from spectral_ip.regularization.expansion import Fit
+from spectral_ip.regularization.expansion import Expansion, Fit
 from spectral_ip.regularization.problem import Problem
 from spectral_ip.regularization.rules import Oracle, Rule
+from spectral_ip.regularization.search import Criterion
+from spectral_ip.spaces import CoordinateSpace
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,7 @@ class Trial:
     filter: Filter
     rules: tuple[Rule | None, ...]
     oracle: Oracle
+    _measures: dict[Expansion, Criterion] = field(default_factory=dict)
 
     def __call__(self) -> list[Outcome]:
         shared: list[Fit] = []
@@ -65,15 +68,20 @@ class Trial:
         parts, start = [], 0
         for fit in fits:
             stop, failed = start + len(fit.choice.p), list(fit.choice.failures)
-            errors = self._errors(form.restore(fit.z, data[:, start:stop])[0])
+            errors = self._errors(fit, data[:, start:stop])
             parameters = fit.chosen.parameter[0].astype(float)
             errors[failed] = parameters[failed] = np.nan
             parts.append(Outcome(errors, parameters, fit.choice.failures))
             start = stop
         return Outcome.joined(parts)
 
-    def _errors(self, x: Any) -> Array:
-        A = self.problem.operator
+    def _errors(self, fit: Fit, data: Array) -> Array:
+        A, expansion = self.problem.operator, fit.expansion
+        if self.oracle.error == "reconstruction" and _is_plain_sum(expansion):
+            if expansion not in self._measures:
+                self._measures[expansion] = self.oracle.measure(expansion)
+            return np.array(self._measures[expansion](fit.chosen)[0])
+        x = expansion.form.restore(fit.z, data)[0]
         truth = A.domain.block(self.oracle.truth, "solution")[0]
         gap = x - truth * np.ones(x.shape[1])
         if self.oracle.error == "residual":
@@ -81,6 +89,13 @@ class Trial:
         else:
             errors = A.domain.norms(gap) / A.domain.norms(truth)
         return errors
+
+
+def _is_plain_sum(expansion: Expansion) -> bool:
+    """Whether x − x₀ is just the filtered sum of singular vectors, so that its error can be had without forming it."""
+    form, system = expansion.form, expansion.system
+    plain = form.penalty is None and form.free == 0 and isinstance(form.operator.domain, CoordinateSpace)
+    return plain and system.method in ("svd", "range finder") and system.cutoff != EXACT
 
 
 def knowing_noise(problem: Problem, delta: float) -> Problem:

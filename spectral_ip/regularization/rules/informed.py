@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -13,7 +13,10 @@ from spectral_ip.regularization.candidates import Candidates, bind
 from spectral_ip.regularization.errors import ParameterChoiceError
 from spectral_ip.regularization.family import Family, TruncationFamily
 from spectral_ip.regularization.rules.base import NoiseAwareRule, Rule
-from spectral_ip.regularization.search import Choice, Objective, minimize
+from spectral_ip.regularization.search import Choice, Criterion, Objective, minimize
+
+if TYPE_CHECKING:
+    from spectral_ip.regularization.expansion import Expansion
 
 ERRORS = ("reconstruction", "residual")
 
@@ -95,28 +98,39 @@ class Oracle(Rule):
     def choose(self, family: Family) -> Choice:
         return minimize(self.objective(family), textbook=False)
 
+    def measure(self, expansion: "Expansion") -> Criterion:
+        """Return the error of candidates from their filter factors alone. The problem must have no penalty."""
+        found, wanted, beyond = self._coefficients(expansion)
+        return partial(_directly, np.ascontiguousarray(found.T), wanted.T, beyond)
+
+    def _truth(self, expansion: "Expansion") -> Any:
+        X = expansion.form.weighted.domain
+        truth, single = X.block(self.truth, "truth")
+        if not single:
+            raise ValueError(f"truth must be one element of {X}")
+        return truth
+
+    def _coefficients(self, expansion: "Expansion") -> tuple[Array, Array, Array]:
+        """Return the coefficients that the data give and the true ones, and the square of what lies beyond them."""
+        form, system, truth = expansion.form, expansion.system, self._truth(expansion)
+        A, target = form.weighted, truth if form.prior is None else truth - form.prior
+        if self.error == "residual":
+            target = A.matmat(target) if form.complement is None else form.complement.matmat(A.matmat(target))
+            basis, found, size = system.left, expansion.coefficients, A.codomain.norms(A.matmat(truth))
+        else:
+            basis, found, size = system.right, expansion.coefficients / system.sigma[:, None], A.domain.norms(truth)
+        size, wanted = np.where(size > 0, size, 1), basis.adjmat(target)
+        return found / size, wanted / size, (basis.codomain.norms(target - basis.matmat(wanted)) / size) ** 2
+
     def objective(self, family: Family) -> Objective:
         expansion = family.expansion
-        form, system, A = expansion.form, expansion.system, expansion.form.weighted
-        truth, single = A.domain.block(self.truth, "truth")
-        if not single:
-            raise ValueError(f"truth must be one element of {A.domain}")
-        exact = A.matmat(truth)
-        if self.error == "residual":
-            target = _reduced(form, truth)
-            basis, found, size = system.left, expansion.coefficients, A.codomain.norms(exact)
-        elif form.penalty is None:
-            target = truth if form.prior is None else truth - form.prior
-            basis, found, size = system.right, expansion.coefficients / system.sigma[:, None], A.domain.norms(truth)
-        else:
-            return Objective(self.name, partial(_by_vectors, truth), family)
-        size = np.where(size > 0, size, 1)
-        wanted = basis.adjmat(target)
-        beyond = (basis.codomain.norms(target - basis.matmat(wanted)) / size) ** 2
+        if self.error == "reconstruction" and expansion.form.penalty is not None:
+            return Objective(self.name, partial(_by_vectors, self._truth(expansion)), family)
         long = len(family.spectrum.s) > binning.BIN_FROM
         if family.depends_on_data and not long:
-            return Objective(self.name, partial(_directly, found.T / size, wanted.T / size, beyond), family)
-        noise, wanted = (found - wanted) / size, wanted / size
+            return Objective(self.name, self.measure(expansion), family)
+        found, wanted, beyond = self._coefficients(expansion)
+        noise = found - wanted
         padding = ((0, len(family.spectrum.s) - len(wanted)), (0, 0))
         measures = [np.pad(m, padding) for m in (squared(noise), (noise.conj() * wanted).real, squared(wanted))]
         if long and not isinstance(family, TruncationFamily):
@@ -127,14 +141,8 @@ class Oracle(Rule):
         return Objective(self.name, partial(_by_coefficients, measures, beyond), family, linear=True)
 
 
-def _reduced(form: Any, truth: Any) -> Any:
-    """Return the noise-free data of the standard form."""
-    data = form.weighted.matmat(truth if form.prior is None else truth - form.prior)
-    return data if form.complement is None else form.complement.matmat(data)
-
-
 def _directly(found: Array, wanted: Array, beyond: Array, c: Candidates) -> Array:
-    found, squares = np.ascontiguousarray(found), []
+    squares = []
     # One candidate at a time stays in the processor's cache.
     for f in c.f:
         gap = f[:, : wanted.shape[1]] * found - wanted
