@@ -188,7 +188,7 @@ class CountFamily(Family):
         return grid
 
     def textbook(self, p: Array) -> Array:
-        return (p >= 1) & (p <= np.ceil(self._count(self._finest)))
+        return (p >= 1) & (p <= float(np.ceil(self._count(self._finest))))
 
     def _count(self, scale: Any) -> Any:
         """Return about how many iterations it takes for g(0), which plays the part of 1/λ, to reach `scale`."""
