@@ -110,7 +110,7 @@ class Precomputed(Kernel):
             raise ValueError(f"a precomputed kernel matrix must be square, but has shape {self.gram.shape}")
 
     def matrix(self, x: Array, z: Array) -> Array:
-        return self.gram[np.ix_(self._rows(x), self._rows(z))]
+        return np.asarray(self.gram[np.ix_(self._rows(x), self._rows(z))])
 
     def diagonal(self, x: Array) -> Array:
         return np.asarray(self.gram.diagonal()[self._rows(x)])
@@ -135,7 +135,7 @@ def checked_diagonal(kernel: Kernel, x: Array) -> Array:
 
 def checked_gram(kernel: Kernel, x: Array) -> Array:
     """Return the Gram matrix, or raise an error that says why it is not one."""
-    gram = kernel.matrix(x, x)
+    gram: Array = kernel.matrix(x, x)
     if kernel.proven:
         return gram
     gram = as_array(gram, "the value of the kernel", real=True)
@@ -146,7 +146,7 @@ def checked_gram(kernel: Kernel, x: Array) -> Array:
             f"the kernel is not symmetric: entry ({i}, {j}) of its Gram matrix is {gram[i, j]:.6g} "
             f"and entry ({j}, {i}) is {gram[j, i]:.6g}"
         )
-    gram = np.asarray(gram + gram.T) / 2
+    gram = (gram + gram.T) / 2
     try:
         # Errors of random sign in the entries move an eigenvalue by about √n times their size.
         np.linalg.cholesky(gram / (size or 1) + SLACK * np.sqrt(len(gram)) * np.eye(len(gram)))
@@ -155,4 +155,4 @@ def checked_gram(kernel: Kernel, x: Array) -> Array:
         raise ValueError(
             f"the kernel is not positive definite: its Gram matrix has the eigenvalue {least:.3g}"
         ) from None
-    return gram
+    return np.asarray(gram)

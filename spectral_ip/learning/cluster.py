@@ -23,7 +23,7 @@ class ClusterExamples(Examples):
         return cls(x, _beside(x, y, "y"), None if weights is None else _beside(x, weights, "sample_weight"))
 
     def gathered(self, rows: Any = slice(None)) -> Examples:
-        arrays = dask.compute(*(None if a is None else a[rows] for a in (self.x, self.y, self.weights)))
+        arrays = dask.compute(*(None if a is None else _taken(a, rows) for a in (self.x, self.y, self.weights)))
         return Examples(arrays[0], arrays[1], arrays[2], self.classes)
 
     def total(self, summarise: Any) -> Any:
@@ -58,6 +58,15 @@ def mapped(function: Any, x: Any, columns: tuple[int, ...], dtype: Any) -> Any:
     """Return the lazy array of `function` on each block of rows."""
     shape = {"chunks": (x.chunks[0], *columns)} if columns else {"drop_axis": 1}
     return da.map_blocks(_called, x, _once(function), meta=np.empty((0,) * (1 + len(columns)), dtype), **shape)
+
+
+def _taken(array: Any, rows: Array | slice) -> Any:
+    """Return these increasing rows, picked chunk by chunk, with no index of all the rows on the client."""
+    if isinstance(rows, slice):
+        return array[rows]
+    starts = np.cumsum([0, *array.chunks[0]])
+    groups = zip(array.to_delayed().ravel(), starts, np.split(rows, np.searchsorted(rows, starts[1:-1])), strict=False)
+    return dask.delayed(np.concatenate)([chunk[picks - start] for chunk, start, picks in groups if len(picks)])
 
 
 def _once(function: Any) -> Any:

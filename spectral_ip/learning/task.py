@@ -13,7 +13,6 @@ from spectral_ip.learning.examples import Block, distinct_rows, require_weight
 from spectral_ip.learning.morozov import Morozov, gain
 from spectral_ip.learning.nystrom import Span, Stream
 from spectral_ip.linalg.arrays import Array, as_array
-from spectral_ip.linalg.memory import require_memory
 from spectral_ip.linalg.threads import row_blocks
 from spectral_ip.operators import MatrixOperator, Operator, SamplingOperator
 from spectral_ip.operators.algebra import Product
@@ -91,9 +90,6 @@ class Task:
         used, place = given.merged()
         Y = Euclidean(len(used.x), weights=used.weights / used.weights.sum())
         if isinstance(basis, Span):
-            size = len(used.x), len(basis.centers)
-            remedy = "use a rule that needs only the spectrum, such as gcv"
-            require_memory(6 * size[0] * size[1], f"a rule that reads all {size[0]:,} × {size[1]:,} features", remedy)
             A = _computed(basis.features(used.x), Y)
             kernel, centers, expand = basis.kernel, basis.centers, basis.whitener.__matmul__
         else:
@@ -147,13 +143,13 @@ class Task:
         return lambda c: c.misfit / (1 - c.dof / self.count) ** 2
 
     def guarded(self, family: Family, unit: float = 1.0) -> Criterion:
-        """Return that estimate times (1 + ‖f‖²σ₁²/(10·unit·‖y‖²))^(2/ℓ).
+        """Return that estimate times (1 + ‖f‖²σ₁²/(4·unit·‖y‖²))^(2/ℓ).
 
         The estimate has a noise of order 1/ℓ, and in small samples a lucky dip often lies at a function with a huge
         norm, which is wild between and beyond the examples. The factor makes such a function earn its norm.
         """
         estimate, size = self.criterion(family), self.count if self.copies is None else len(self.copies)
-        return lambda c: estimate(c) * (1 + c.size / (10 * unit)) ** (2 / size)
+        return lambda c: estimate(c) * (1 + c.size / (4 * unit)) ** (2 / size)
 
 
 def equivalent_lams(solution: Solution) -> Array:

@@ -40,7 +40,7 @@ def as_measure(measure: Any) -> Measure:
         return measure
     if isinstance(measure, L2):
         return _Gridded(measure)
-    if hasattr(measure, "cov") and hasattr(measure, "mean") and not hasattr(measure, "df"):
+    if hasattr(measure, "rvs") and isinstance(getattr(measure, "cov", None), np.ndarray):
         return _Normal(measure)
     items = list(measure) if isinstance(measure, list | tuple) else [measure]
     if items and all(hasattr(item, "ppf") or hasattr(item, "icdf") for item in items):

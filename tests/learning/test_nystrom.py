@@ -95,6 +95,12 @@ def test_large_data_change_route_unasked():
     assert model.predict(NEW[:, :1]) == pytest.approx(np.sin(NEW[:, 0]), abs=1e-5)
 
 
+def test_leave_one_out_never_gathers_a_large_dask_array():
+    x = da.random.default_rng(0).standard_normal((10_000, 1), chunks=(5000, 1))
+    with dask.config.set(scheduler="sync"), pytest.raises(ValueError, match="would gather"):
+        SpectralRegressor(KERNEL, rule="loo", n_centers=10).fit(x, x[:, 0])
+
+
 def test_a_users_kernel_streams_and_is_checked():
     custom = k.Custom(lambda s, t: np.exp(-((s - t) ** 2).sum(-1) / 4))
     ours, theirs = (SpectralRegressor(kernel, n_centers=30).fit(X, Y).predict(NEW) for kernel in (custom, KERNEL))

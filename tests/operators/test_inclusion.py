@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from enrolled import normal
 from scipy import stats
@@ -46,6 +47,7 @@ def test_min_spectrum_and_eigenfunctions_converge():
         (stats.multivariate_normal([1, 0], [[2, 1], [1, 3]]), 6),
         (([1, 2], [0.25, 0.75]), 3.25),
         (np.array([1, 2, 2, 5]), 8.5),
+        (pd.DataFrame([[1, 2], [3, 0]]), 7),
         (sip.L2([(0, 1), (0, 1)], n=4), 2 / 3),
     ],
 )

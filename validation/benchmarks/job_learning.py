@@ -9,6 +9,7 @@ import numpy as np
 from harness import Row, job, relative_error, timed
 
 import spectral_ip as sip
+from spectral_ip.learning.nystrom import Span
 
 
 def examples(size, dimension, seed):
@@ -56,7 +57,7 @@ def peak_memory():
 
 def streamed(size, whiten_all=False):
     if whiten_all:
-        sip.learning.nystrom.Span.head = lambda span, pilot: len(span.centers)
+        Span.head = lambda span, pilot: len(span.centers)
     x, y = examples(size, 8, 0)
     model = regressor(16, n_centers=1000)
     seconds, _ = timed(lambda: model.fit(x, y), 1 if size > 10**6 else 3, lambda: model.fit(x[:20_000], y[:20_000]))

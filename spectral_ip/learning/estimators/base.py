@@ -14,7 +14,7 @@ from spectral_ip.kernels.radial import Radial
 from spectral_ip.learning.estimators.parameters import Parameters, as_kernel
 from spectral_ip.learning.examples import Examples, distinct_rows
 from spectral_ip.learning.nystrom import Span, Stream, Summariser
-from spectral_ip.learning.selection import draw_centers, with_bandwidth
+from spectral_ip.learning.selection import EXACT_UP_TO, draw_centers, with_bandwidth
 from spectral_ip.learning.task import Model, Task, equivalent_lams
 from spectral_ip.linalg.arrays import Array, as_count, as_points
 from spectral_ip.linalg.memory import require_memory
@@ -89,6 +89,11 @@ class SpectralEstimator(Parameters):
             kernel = with_bandwidth(kernel, examples, filter, intercept, rng)
         basis = kernel if count is None else Span.of(kernel, self._centers(kernel, examples, count, rng))
         if count is None or len(examples) <= _PILOT_PER_CENTER * count or (rule and rule.needs):
+            if count is not None and len(examples) > max(_PILOT_PER_CENTER * count, EXACT_UP_TO):
+                what = f"a rule that reads the features of all {len(examples):,} examples"
+                if is_lazy(examples.x):
+                    raise ValueError(f"{what} would gather the Dask array; use the default rule, or gcv")
+                require_memory(6 * len(examples) * count, what, "use the default rule, or gcv")
             require_memory(2 * examples.x.size, f"holding {len(examples):,} examples", "use n_centers, with gcv")
             examples = examples.joined(examples.gathered(slice(0)))
             return Task.direct(basis, examples.read(), intercept), None if self._precomputed else examples
