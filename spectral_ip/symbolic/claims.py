@@ -242,8 +242,24 @@ class _Decision:
         raise Stuck("no counterexample was found among the values of the parameters tried")
 
 
+def _check_shared_parts(problem: Problem) -> None:
+    """Look for a root or logarithm of a negative number that would cancel between the two sides unseen."""
+    t = problem.t
+    shared = problem.f.atoms(sp.Pow, sp.log) & problem.claimed.atoms(sp.Pow, sp.log)
+
+    def check(region: Region) -> None:
+        own = problem.at(region.fixed)
+        if compare(own.lo, own.hi, region) < 0:
+            cells(region.between(t, own.lo, own.hi), t, lambda cell: resolve(own.f, cell))
+
+    if any(part.has(t) and not (part.is_Pow and part.exp.is_Integer) for part in shared):
+        with method(0.1, "the check that the function is real", []):
+            problem.cases(check)
+
+
 def decide(problem: Problem, kind: Kind) -> Verdict:
     """Try each method in turn, within the present deadline."""
+    _check_shared_parts(problem)
     if kind == "identity":
         problem = replace(problem, f=sp.Abs(problem.f - problem.claimed, evaluate=False), claimed=sp.S.Zero)
     claim, obstacles = _Decision(problem, "bound" if kind == "identity" else kind), list[str]()

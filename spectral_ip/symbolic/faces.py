@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
@@ -47,8 +48,10 @@ def _joined(general: Any, special: Any, zeros: Point) -> Any:
     """One formula or condition, which is `special` where the parameters are 0."""
     if general is None or special is None:
         return None
-    if general == special:
-        return general
+    # sympy refuses to evaluate a condition that divides by zero.
+    with suppress(TypeError, ValueError):
+        if sp.sympify(general).xreplace(zeros) == special:
+            return general
     there = sp.And(*(sp.Eq(p, 0) for p in zeros))
     if isinstance(general, sp.Expr):
         return sp.Piecewise((special, there), (general, True))

@@ -152,6 +152,12 @@ def test_a_range_that_includes_zero_is_checked_at_zero():
     assert verify_bound(t / (t**2 + lam), 1 / (2 * sp.sqrt(lam)), t, HALF_LINE, where={lam: unit})
 
 
+def test_a_part_that_is_not_real_cannot_cancel_between_the_sides():
+    assert verify_bound(sp.sqrt(t), sp.sqrt(t) + 1, t, HALF_LINE)
+    with pytest.raises(ValueError, match="not real"):
+        verify_bound(sp.sqrt(t - 2), sp.sqrt(t - 2) + 1, t, HALF_LINE)
+
+
 def test_a_point_that_scaling_would_fill_in_stays_out():
     f = t * sp.exp(-t / lam) * (1 - t / lam) / (lam - t)
     assert not verify_supremum(f, 1 / sp.E, t, HALF_LINE, attained=True, timeout=2)

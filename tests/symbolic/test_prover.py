@@ -30,6 +30,7 @@ def test_a_parameter_that_may_be_zero_gets_its_own_branch():
     assert [found.value.subs(p, v) for v in (0, 1)] == [0, 1]
     assert [bool(found.attained.subs(p, v)) for v in (0, 1)] == [True, False]
     assert found.enclosure.upper.subs(p, 0).is_zero
+    assert supremum(t * (1 + p), t, UNIT, where={p: UNIT}).value == 1 + p
 
 
 @pytest.mark.parametrize("f", [lam + t / 3, t / lam, sp.sqrt(2) * t * (lam + sp.Rational(1, 3))])
