@@ -68,7 +68,7 @@ class Projection:
         self.process = Bidiagonalization(self._B.matmat, self._B.rmatmat, self._Y.factor(data), effort.steps)
         self._ritz = self._earlier = Ritz.of([], [])
         self._probes: TraceQuadrature | None = None
-        self._counted, self._fitted_at = np.zeros(0), 0
+        self._counted, self._fitted_at, self._probed = np.zeros(0), 0, 0
         self.advance(_FIRST_STEPS)
 
     def settle(self, filter: Filter, rule: Rule | None) -> tuple[Fit, bool]:
@@ -117,8 +117,15 @@ class Projection:
         return not fit.choice.failures and bool(self.settled(fit.family, fit.choice.p)[0])
 
     def fit(self, filter: Filter, rule: Rule | None, earlier: Fit | None) -> Fit:
-        """Fit in the present space, with a trace that is accurate down to the parameter of an earlier fit."""
-        expansion, stand_in = self.expansion(filter, earlier), for_quadrature(rule)
+        """Fit in the present space, with a trace that is accurate down to the parameter chosen."""
+        # An earlier choice came from a rougher spectrum, so the probes go only part of the way on its word.
+        fit = self._chosen(self.expansion(filter, earlier, 0.5), filter, rule)
+        if earlier is not None and self._probe_steps(fit) > self._probed:
+            fit = self._chosen(self.expansion(filter, fit), filter, rule)
+        return fit
+
+    def _chosen(self, expansion: Expansion, filter: Filter, rule: Rule | None) -> Fit:
+        stand_in = for_quadrature(rule)
         spectrum, counted = expansion.spectrum, len(self._counted)
         if stand_in is rule or self.process.exhausted or (spectrum.missing < 0.5 and spectrum.s.min() >= 0.01):
             return expansion.fit(filter, rule)
@@ -129,11 +136,14 @@ class Projection:
             return own
         return fit
 
-    def expansion(self, filter: Filter, earlier: Fit | None, deep: bool = False) -> Expansion:
-        """Return the data's expansion in the present space; if `deep`, the probes go as far as it does."""
+    def expansion(self, filter: Filter, earlier: Fit | None, share: float = 1.0, deep: bool = False) -> Expansion:
+        """Return the data's expansion in the present space.
+
+        The probes take the steps that the earlier fit calls for, up to a `share` of the space's; if `deep`, all.
+        """
         process, ritz = self.process, self._ritz
         self._fitted_at, cutoff = process.steps, rounding_level(max(self._B.shape))
-        counts, nodes, weights = self._trace(earlier, deep)
+        counts, nodes, weights = self._trace(earlier, share, deep)
         norm = float(max(ritz.sigma.max(initial=0), nodes.max(initial=0)))
         if isinstance(filter, IterativeFilter) and not process.exhausted:
             # The default step is 1/‖A‖², which the largest Ritz value only approaches.
@@ -161,7 +171,7 @@ class Projection:
         system = SingularSystem(left, ritz.sigma[kept], right, METHOD, cutoff)
         return Expansion(self.form, system, self.data, process.size * ritz.u[0, kept, None], spectrum)
 
-    def _trace(self, earlier: Fit | None, deep: bool) -> tuple[Array, Array, Array]:
+    def _trace(self, earlier: Fit | None, share: float, deep: bool) -> tuple[Array, Array, Array]:
         """Return how often each Ritz value counts, and the probes' nodes and weights for the rest."""
         process, ritz = self.process, self._ritz
         converged = (process.coupling * np.abs(ritz.u[-1]) <= _CONVERGED * ritz.sigma) & process.orthonormal
@@ -175,18 +185,24 @@ class Projection:
             if self.form.complement is not None:
                 known = np.hstack([known, self._Y.factor(self.form.complement.basis)])
             self._probes = TraceQuadrature(self._B.matmat, self._B.rmatmat, random_signs(len(known), self._seed), known)
-            self._counted = ritz.sigma[converged]
-        counts = np.zeros(len(ritz.sigma))
-        if len(self._counted):
-            np.add.at(counts, np.abs(ritz.sigma - self._counted[:, None]).argmin(axis=1), 1)
-        steps = process.steps if deep else self._probe_steps(counts == 0, earlier)
-        return counts, *self._probes.rule(steps, self._effort.tick)
+            self._counted, self._probed = ritz.sigma[converged], 0
+        steps = process.steps if deep else self._probe_steps(earlier)
+        self._probed = max(self._probed, steps if process.exhausted else min(steps, int(share * process.steps)))
+        return self._counts(), *self._probes.rule(self._probed, self._effort.tick)
 
-    def _probe_steps(self, left: Array, earlier: Fit | None) -> int:
+    def _counts(self) -> Array:
+        counts = np.zeros(len(self._ritz.sigma))
+        if len(self._counted):
+            np.add.at(counts, np.abs(self._ritz.sigma - self._counted[:, None]).argmin(axis=1), 1)
+        return counts
+
+    def _probe_steps(self, earlier: Fit | None) -> int:
         """Return enough steps to resolve the filter's transition, given the largest value left after deflation."""
-        steps = max(self.process.steps, _FIRST_STEPS)
+        steps, left = max(self.process.steps, _FIRST_STEPS), self._counts() == 0
         if earlier is None or not left.any():
             return steps if self.process.exhausted else 8
         spectrum = earlier.family.spectrum
-        gain = np.max(earlier.chosen.f / spectrum.s) * (self._ritz.sigma[left][0] / spectrum.norm) ** 2
-        return steps if earlier.chosen.r.max() < 0.5 else int(np.clip(3 * np.sqrt(gain) + 8, steps / 8, steps))
+        gain = np.max(earlier.chosen.f / spectrum.s, initial=0) * (self._ritz.sigma[left][0] / spectrum.norm) ** 2
+        return (
+            steps if earlier.chosen.r.max(initial=0) < 0.5 else int(np.clip(1.5 * np.sqrt(gain) + 8, steps / 8, steps))
+        )

@@ -185,7 +185,7 @@ def prepare(
     seed : int
         For the random probes of the Golub–Kahan route.
     tolerance, max_steps : float and int
-        That route stops when x changes by less than `tolerance`, by default 1e-6 (1e-8 for a dense matrix), relative
+        That route stops when x changes by less than `tolerance`, by default 5e-6 (1e-8 for a dense matrix), relative
         to its norm. If it reaches `max_steps` first, it raises `ConvergenceError`.
     """
     A, real = asoperator(A), real or bounds is not None

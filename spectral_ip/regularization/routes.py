@@ -129,7 +129,7 @@ class Router:
 
     def _effort(self, bar: Any) -> Effort:
         # A dense matrix promises the SVD's answer; for the others each further digit costs real time.
-        tolerance = self.tolerance or (1e-8 if is_stored(self.form.weighted) else 1e-6)
+        tolerance = self.tolerance or (1e-8 if is_stored(self.form.weighted) else 5e-6)
         return Effort(tolerance, self.max_steps, bar.update)
 
     def _projected(self, data: Block, filter: Filter, rule: Rule | None, count: int) -> Fit | None:
