@@ -12,7 +12,8 @@ class Portable:
     """
 
     def __init__(self, function: Callable[..., Any] | None, name: str) -> None:
-        self.function, self.name = function.function if isinstance(function, Portable) else function, name
+        self.function: Callable[..., Any] | None = function.function if isinstance(function, Portable) else function
+        self.name = name
 
     def __call__(self, *arguments: Any) -> Any:
         if self.function is None:

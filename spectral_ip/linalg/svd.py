@@ -24,6 +24,11 @@ def dense_svd(matrix: Array) -> Triplets:
     return u, s, vh.conj().T
 
 
+def is_graded(sizes: Array) -> bool:
+    """Whether rows or columns of these sizes differ enough for their scaling to matter."""
+    return bool(sizes.max(initial=0) >= 1e3 * sizes.min(initial=np.inf))
+
+
 def graded_svd(matrix: Array) -> Triplets | None:
     """Return an SVD whose small singular values have full relative accuracy, or None.
 
@@ -32,7 +37,7 @@ def graded_svd(matrix: Array) -> Triplets | None:
     """
     m, n = matrix.shape
     norms = column_norms(matrix)
-    if m < n or norms.min() == 0 or norms.max() < 1e3 * norms.min():
+    if m < n or norms.min() == 0 or not is_graded(norms):
         return None
     q, r, order = scipy.linalg.qr(matrix, mode="economic", pivoting=True)
     balanced = np.linalg.svd(r / norms[order], compute_uv=False)

@@ -1,7 +1,7 @@
 """Operators between Hilbert spaces, their algebra and their singular systems."""
 
 # The base class reaches the algebra and the decompositions through this package, since they build on it.
-from spectral_ip.operators import actions, algebra, decompose, harmonic, matrix, singular
+from spectral_ip.operators import actions, algebra, decompose, functional, harmonic, matrix, sampling, singular, stack
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.checks import check_adjoint
 from spectral_ip.operators.convolution import Convolution
@@ -38,10 +38,13 @@ __all__ = [
     "asoperator",
     "check_adjoint",
     "decompose",
+    "functional",
     "harmonic",
     "hstack",
     "kron",
     "matrix",
+    "sampling",
     "singular",
+    "stack",
     "vstack",
 ]

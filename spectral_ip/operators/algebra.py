@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from spectral_ip import operators as ops
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.linalg.transforms import Symbol, combine
 from spectral_ip.operators.base import Operator
-from spectral_ip.spaces import Block, Space
+from spectral_ip.spaces import Block, FunctionSpace, Space
 
 if TYPE_CHECKING:
     from spectral_ip.operators.sampling import SamplingOperator
@@ -45,10 +46,21 @@ class Adjoint(Operator):
         return self.H.cheap_svd and self.H.cheap_svd.H
 
     def _dense_svd(self) -> SingularSystem:
-        return self.H.svd().H
+        # A stack side by side is the adjoint of one, but it is its own columns that may be graded.
+        return super()._dense_svd() if isinstance(self.H, ops.stack.Stack) else self.H.svd().H
 
     def _identity_part(self) -> complex:
         return self.H._identity_part().conjugate()
+
+    def _sampled(self, sampling: SamplingOperator) -> Operator | None:
+        A = self.H
+        if isinstance(A, Scaled):
+            return compose(sampling, A.operator.H) * A.scalar.conjugate()
+        if isinstance(A, Sum):
+            return Sum(*(compose(sampling, part.H) for part in A.parts))
+        if isinstance(A, Product):
+            return functools.reduce(compose, [sampling, *(part.H for part in reversed(A.parts))])
+        return None
 
     def _symbol(self) -> Symbol | None:
         symbol = self.H._symbol()
@@ -124,6 +136,9 @@ class Sum(Operator):
     def _sampled(self, sampling: SamplingOperator) -> Operator:
         return Sum(*(compose(sampling, part) for part in self.parts))
 
+    def _fused(self, right: Operator) -> Operator | None:
+        return Sum(*(compose(part, right) for part in self.parts)) if samples(self) else None
+
 
 class Product(Operator):
     """A B …, with the factors as given; `compose` builds one after simplifying."""
@@ -181,6 +196,15 @@ def compose(left: Operator, right: Operator) -> Operator:
     if fused is second[0] and len(first) == 1:
         return right
     return functools.reduce(compose, [*first[:-1], fused, *second[1:]])
+
+
+def samples(operator: Operator) -> bool:
+    """Whether some term of the operator starts by interpolating its argument at points."""
+    if isinstance(operator, Product):
+        return samples(operator.parts[-1])
+    if isinstance(operator, ops.sampling.SamplingOperator):
+        return isinstance(operator.domain, FunctionSpace)
+    return isinstance(operator, Scaled | Sum | ops.stack.Stack) and any(map(samples, operator.parts))
 
 
 def factors(operator: Operator) -> tuple[Operator, ...]:

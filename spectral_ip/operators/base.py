@@ -200,7 +200,7 @@ class Operator(ABC):
         if isinstance(other, Operator):
             return ops.algebra.compose(self, other)
         block, single = self.domain.block(other, "the operator's argument")
-        result = self.matmat(block)
+        result = self.matmat(block if self.exact_transpose else block * 1)
         if isinstance(result, np.ndarray) and np.may_share_memory(result, block):
             result = result.copy()
         return self.codomain.element(result, single)
@@ -214,6 +214,12 @@ class Operator(ABC):
                 f"only an operator can be added to an operator; for A + c, write A + c * Identity({self.domain})"
             )
         return ops.algebra.Sum(self, other)
+
+    def __radd__(self, other: Any) -> Operator:
+        return self if isinstance(other, int) and other == 0 else self + other
+
+    def __rmatmul__(self, other: Any) -> Operator:
+        return ops.algebra.compose(ops.functional.asoperator(other, self.codomain), self)
 
     def __sub__(self, other: Operator) -> Operator:
         return self + -other

@@ -6,6 +6,8 @@ import numpy as np
 
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.functional import asoperator
+from spectral_ip.operators.matrix import spaces_for
+from spectral_ip.spaces import Block
 
 
 def check_adjoint(A: Any, rtol: float = 1e-6, seed: int = 0) -> float:
@@ -16,7 +18,9 @@ def check_adjoint(A: Any, rtol: float = 1e-6, seed: int = 0) -> float:
     operator = asoperator(A)
     X, Y, rng = operator.domain, operator.codomain, np.random.default_rng(seed)
     u = X.random_like(operator.adjmat(Y.zeros(2)), rng)
-    image = operator.matmat(u)
+    image = operator.matmat(given := u * 1)
+    if isinstance(u, np.ndarray) and not np.array_equal(given, u):
+        raise ValueError(f"{operator} changes its argument in place; matmat and rmatmat must return new arrays")
     sizes = Y.norms(image)
     v = Y.join([Y.random_like(image, rng), image * (1 / np.where(sizes > 0, sizes, 1))])
     back = operator.adjmat(v)
@@ -35,10 +39,27 @@ def check_adjoint(A: Any, rtol: float = 1e-6, seed: int = 0) -> float:
 def require_true_adjoint(A: Operator) -> None:
     """Check each part of the operator whose transpose a user wrote."""
     if not A.exact_transpose:
-        check_adjoint(A)
+        check_adjoint(_Plain(A) if any(getattr(X, "weights", 1) is None for X in (A.domain, A.codomain)) else A)
     else:
         for part in A.parts:
             require_true_adjoint(part)
+
+
+class _Plain(Operator):
+    """The same matrix between plain spaces, where an ill-conditioned Gram matrix cannot blur the check."""
+
+    def __init__(self, A: Operator) -> None:
+        super().__init__(*spaces_for(A.shape, None, None))
+        self.parts = (A,)
+
+    def matmat(self, block: Block) -> Block:
+        return self.parts[0].matmat(block)
+
+    def rmatmat(self, block: Block) -> Block:
+        return self.parts[0].rmatmat(block)
+
+    def __repr__(self) -> str:
+        return repr(self.parts[0])
 
 
 def rough_norm(A: Operator) -> float:

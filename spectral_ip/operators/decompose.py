@@ -7,7 +7,7 @@ from spectral_ip.linalg.arrays import Array, as_array, column_norms, rounding_le
 from spectral_ip.linalg.memory import require_memory
 from spectral_ip.linalg.progress import progress_bar
 from spectral_ip.linalg.svd import Triplets, dense_svd, graded_svd, low_rank_svd
-from spectral_ip.operators.algebra import Product
+from spectral_ip.operators.algebra import Adjoint, Product, Scaled
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.checks import require_true_adjoint
 from spectral_ip.operators.elementary import Basis
@@ -15,6 +15,7 @@ from spectral_ip.operators.gram import kernel_system
 from spectral_ip.operators.harmonic import harmonic_system
 from spectral_ip.operators.matrix import MatrixOperator
 from spectral_ip.operators.singular import EXACT, SingularSystem
+from spectral_ip.operators.stack import Stack
 from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, coordinates
 
 _LOW_RANK_FROM = 256
@@ -46,6 +47,16 @@ def is_matrix_free(A: Operator) -> bool:
     return in_coordinates and not (is_small(A) or can_be_dense(A)) and A.cheap_svd is None
 
 
+def has_given_entries(A: Operator) -> bool:
+    """Whether each entry has full relative accuracy, as given ones do. A computed column may be rounding noise."""
+    if isinstance(A, Product):
+        mixing = [part for part in A.parts if not part.monomial]
+        return len(mixing) <= 1 and all(map(has_given_entries, mixing))
+    if isinstance(A, Adjoint | Scaled | Stack):
+        return all(map(has_given_entries, A.parts))
+    return isinstance(A, MatrixOperator)
+
+
 def cheap_system(A: Operator) -> SingularSystem | None:
     """Return the system from structure, from a kernel's Gram matrix or by the range finder, if one applies."""
     require_true_adjoint(A)
@@ -56,7 +67,7 @@ def cheap_system(A: Operator) -> SingularSystem | None:
     if (symbol := A._symbol()) is not None:
         return harmonic_system(A.domain, symbol)
     if min(A.shape) >= _LOW_RANK_FROM and is_stored(A):
-        triplets = low_rank_svd(whitened_matrix(A), graded=isinstance(A, MatrixOperator))
+        triplets = low_rank_svd(whitened_matrix(A), graded=has_given_entries(A))
         return triplets and from_triplets(A, triplets, "range finder")
     return None
 
@@ -64,8 +75,7 @@ def cheap_system(A: Operator) -> SingularSystem | None:
 def dense_system(A: Operator) -> SingularSystem:
     """Return the system by LAPACK."""
     matrix = whitened_matrix(A)
-    # Only entries that were given are known to full relative accuracy; a computed column may be rounding noise.
-    if isinstance(A, MatrixOperator) and (triplets := graded_svd(matrix)):
+    if has_given_entries(A) and (triplets := graded_svd(matrix)):
         return from_triplets(A, triplets, "svd", EXACT)
     return from_triplets(A, dense_svd(matrix), "svd")
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from spectral_ip.linalg.transforms import Symbol, combine
-from spectral_ip.operators.algebra import require_same
+from spectral_ip.operators.algebra import compose, require_same, samples
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.functional import asoperator
 from spectral_ip.spaces import Block, DirectSum, coordinates
@@ -32,6 +32,9 @@ class Stack(Operator):
     def rmatmat(self, block: Block) -> Block:
         terms = [part.rmatmat(rows) for part, rows in zip(self.parts, self.codomain.parts(block), strict=True)]
         return sum(terms[1:], terms[0])
+
+    def _fused(self, right: Operator) -> Operator | None:
+        return Stack([compose(part, right) for part in self.parts]) if samples(self) else None
 
     def _modulus(self) -> Symbol | None:
         return combine(np.hypot, [part._modulus() for part in self.parts])

@@ -4,17 +4,21 @@ from dataclasses import dataclass, replace
 from typing import NoReturn
 
 import numpy as np
+import scipy.linalg
 
-from spectral_ip.linalg.arrays import EPS, rounding_level
+from spectral_ip.linalg.arrays import EPS, Array, column_norms, rounding_level
 from spectral_ip.linalg.memory import require_memory
+from spectral_ip.linalg.svd import is_graded
 from spectral_ip.linalg.transforms import Symbol, combine
-from spectral_ip.operators import Identity, Multiplication, Operator
+from spectral_ip.operators import Identity, MatrixOperator, Multiplication, Operator
 from spectral_ip.operators.algebra import Product, Scaled
 from spectral_ip.operators.banded import banded_inverse
 from spectral_ip.operators.checks import require_true_adjoint
-from spectral_ip.operators.decompose import is_small, is_stored
+from spectral_ip.operators.decompose import is_small, is_stored, whitened_matrix
+from spectral_ip.operators.finite_rank import synthesis
 from spectral_ip.operators.harmonic import Waves, harmonic_system
 from spectral_ip.operators.singular import EXACT, Factored
+from spectral_ip.operators.stack import Stack
 from spectral_ip.spaces import Block, CoordinateSpace, coordinates
 
 _DENSE_WORK = 3e10
@@ -111,6 +115,8 @@ def _by_transform(X: CoordinateSpace, modulus: Symbol) -> Penalty:
 
 
 def _by_svd(L: Operator) -> Penalty:
+    if (graded := _by_rows(L)) is not None:
+        return graded
     X, system = L.domain, L.svd()
     positive = system.nonzero()
     accuracy = min(1e-9, 16 * rounding_level(len(system.sigma)) * system.cond(system.cutoff))
@@ -127,3 +133,44 @@ def _by_svd(L: Operator) -> Penalty:
         null = X.factor(np.linalg.qr(spanned, mode="complete")[0][:, positive.rank :], inverse=True)
     inverse = system.pinv() if system.outside else Product(positive.right, Multiplication(1 / positive.sigma))
     return Penalty(inverse, null, accuracy)
+
+
+def _by_rows(L: Operator) -> Penalty | None:
+    """Invert a stack or a given matrix whose rows differ widely in size, so that the small ones are not taken for 0.
+
+    The null space comes from the normalised rows. Pivoted QR of the rows sorted by size is then accurate row by row.
+    """
+    X, plain = L.domain, L.operator if isinstance(L, Scaled) else L
+    if not (isinstance(X, CoordinateSpace) and (isinstance(plain, Stack) or _is_bare(plain))):
+        return None
+    rows = _rows(L)
+    sizes = column_norms(rows.T)
+    order = np.argsort(-sizes)[: np.count_nonzero(sizes)]
+    if not is_graded(sizes[order]):
+        return None
+    _, s, vh = np.linalg.svd(rows[order] / sizes[order, None], full_matrices=len(order) < X.dim)
+    level = rounding_level(max(rows.shape)) * s[0]
+    rank = int(np.count_nonzero(s > level))
+    seen, null = np.split(vh.conj().T, [rank], axis=1)
+    seen = seen if rank < X.dim else np.eye(rank)
+    upper, pivots = scipy.linalg.qr(rows[order] @ seen, mode="r", pivoting=True)
+    inverse = seen[:, pivots] @ scipy.linalg.solve_triangular(upper[:rank], np.eye(rank))
+    accuracy = min(1e-9, 16 * level / s[rank - 1])
+    return Penalty(synthesis(X, X.factor(inverse, inverse=True)), X.factor(null, inverse=True), accuracy)
+
+
+def _is_bare(L: Operator) -> bool:
+    return isinstance(L, MatrixOperator) and L.structure() is None
+
+
+def _rows(L: Operator) -> Array:
+    """Return M with ‖Lx‖ = ‖M·Rx‖, each of whose rows is accurate relative to its own size."""
+    if isinstance(L, Scaled):
+        return abs(L.scalar) * _rows(L.operator)
+    if isinstance(L, Stack):
+        return np.vstack([_rows(part) for part in L.parts])
+    if _is_bare(L):
+        return whitened_matrix(L)
+    system = L.svd().nonzero()
+    rows: Array = (coordinates(L.domain, "a penalty").factor(system.right.to_matrix()) * system.sigma).conj().T
+    return rows

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from spectral_ip.linalg.arrays import Array, column_norms, rounding_level
-from spectral_ip.linalg.svd import dense_svd
+from spectral_ip.linalg.svd import dense_svd, is_graded
 from spectral_ip.operators import Identity, MatrixOperator, Operator, SingularSystem, asoperator
 from spectral_ip.operators.algebra import Product
 from spectral_ip.operators.checks import require_true_adjoint, rough_norm
+from spectral_ip.operators.decompose import is_small
 from spectral_ip.operators.finite_rank import gather, synthesis
 from spectral_ip.regularization.noise import correlated_noise_space, noise_space
 from spectral_ip.regularization.penalty import invert_penalty
@@ -128,7 +129,12 @@ class StandardForm:
             raise ValueError("the nuisance terms and the penalty's null space are linearly dependent in the data")
         self.complement = Complement(Y, Y.factor(q, inverse=True))
         self._fit_free = (v / s / sizes[:, None]) @ self.complement.dual
-        self.operator = self.complement @ self.operator
+        A = self.operator
+        self.operator = self.complement @ A
+        if isinstance(A, MatrixOperator) and is_small(A) and is_graded(norms := Y.norms(A._matrix())):
+            # As a matrix of its own it keeps its small columns, less those that the projection left as rounding error.
+            rest = self.complement.matmat(self.complement.matmat(A._matrix()))
+            self.operator = MatrixOperator.sharing(rest * (Y.norms(rest) > accuracy * norms), A.domain, Y)
 
     def embed(self, y: Block) -> Block:
         """Return data as elements of the codomain of `weighted`."""

@@ -112,6 +112,9 @@ def test_sampling_integrates_at_the_points():
         (S @ V, exact),
         (S @ (V + 2 * V), 3 * exact),
         (S @ V.H, -exact),
+        (S @ (V + 2 * V).H, -3 * exact),
+        ((S + S) @ V, 2 * exact),
+        (sip.vstack([S, 2 * S]) @ V, np.r_[exact, 2 * exact]),
         (S @ (M @ V), np.exp(POINTS) * exact),
     ]:
         assert B @ rough == pytest.approx(expected, abs=1e-13)
