@@ -112,6 +112,11 @@ class Candidates:
         """Return total(formula), which CGLS has already noted on its way."""
         return self.family.figure(name, self.p) if isinstance(self.family, KrylovFamily) else total(formula)
 
+    @property
+    def exhausted(self) -> Array:
+        """Where CGLS has fitted all the data, so that its residual is rounding error and says nothing."""
+        return self.residual_dof < 0.5 if self.family.depends_on_data else np.array(False)
+
     def moment(self, formula: Callable[[Any], Any], measure: Array | None = None) -> Array:
         """Return Σᵢ formula(q)ᵢ·measureᵢ, for a formula in the factors `q.f` and `q.r`; by default against the data."""
         measure = self.spectrum.data if measure is None else measure

@@ -1,8 +1,10 @@
 """CGLS as a family of solutions: its polynomials depend on the data measure alone, so it runs on the spectrum."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from spectral_ip.filters import Filter
 from spectral_ip.linalg.arrays import EPS, Array
@@ -134,9 +136,22 @@ class KrylovFamily(Family):
         )
         return True
 
+    @cached_property
+    def _ties(self) -> sparse.csr_array | None:
+        """The data's direction within each group of equal singular values, as orthonormal columns; None without ties."""
+        distinct, _, level = self.spectrum.levels
+        if len(distinct) == len(level):
+            return None
+        group = (level + len(distinct) * np.arange(len(self._data))[:, None]).ravel()
+        lengths = np.sqrt(np.bincount(group, self._data.ravel() ** 2))[group]
+        return sparse.csr_array((self._data.ravel() / lengths.clip(1e-300), group, np.arange(len(group) + 1)))
+
     def _gradient(self) -> tuple[Array, Array]:
         """Return the gradient, orthogonal to all earlier ones, and its square; that is 0 once there is nothing left."""
         gradient, earlier = self._sigma * self._residual, self._basis[:, : self._done]
+        if self._ties is not None:
+            # In exact arithmetic, equal singular values get equal factors. Rounding would drive them apart.
+            gradient = (self._ties @ (self._ties.T @ gradient.ravel())).reshape(gradient.shape)
         size = before = np.vecdot(gradient, gradient)
         again = self._active
         for _ in range(2):

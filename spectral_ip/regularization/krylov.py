@@ -149,7 +149,9 @@ class Projection:
             # The default step is 1/‖A‖², which the largest Ritz value only approaches.
             norm = max(norm, self.form.operator.norm())
         norm = norm or 1.0
-        kept, real = ritz.sigma > cutoff * norm, nodes > cutoff * norm
+        kept = ritz.sigma > cutoff * norm
+        # A probe's part in the null space shows as a node at rounding level, far below anything that the data resolve.
+        real = (nodes > max(cutoff * norm, 1e-3 * ritz.sigma[kept].min(initial=norm))) & (weights > 1e-12)
         trace = np.concatenate([counts[kept], weights[real]])
         spectrum = Spectrum(
             (np.concatenate([ritz.sigma[kept], nodes[real]]) / norm) ** 2,

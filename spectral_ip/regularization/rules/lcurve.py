@@ -70,7 +70,7 @@ class LCurve(Rule):
 
 
 def _misfit(c: Candidates) -> Array:
-    return c.misfit
+    return np.where(c.exhausted, 0, c.misfit)
 
 
 def _size(c: Candidates) -> Array:

@@ -35,7 +35,7 @@ class NCP(Rule):
             left = np.moveaxis(c.r[start : start + rows, :, :rank], 2, 0) * beta[:, None]
             residuals = U.matmat(left.reshape(rank, -1)).reshape(Y.dim, -1, k) + outside
             distances.append(_distance_from_white(Y.factor(residuals.reshape(Y.dim, -1)).reshape(*Y.shape, -1)))
-        return np.concatenate(distances).reshape(-1, k)
+        return np.where(c.exhausted, np.inf, np.concatenate(distances).reshape(-1, k))
 
 
 def _distance_from_white(residuals: Array) -> Array:
