@@ -7,9 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from spectral_ip.linalg.arrays import Array
-from spectral_ip.operators import Operator, SamplingOperator
-from spectral_ip.operators.algebra import Product, Scaled
 from spectral_ip.plot import style
+from spectral_ip.regularization.diagnostics import observed_at
 from spectral_ip.regularization.solution import Solution
 from spectral_ip.spaces import RKHS, FunctionSpace
 from spectral_ip.spaces.grids import Interval
@@ -61,7 +60,7 @@ def _data(solution: Solution, noise: Any, left: Axes, middle: Axes, label: str) 
         _image(left, solution.y, "data")
         _image(middle, residual, name)
         return
-    s = _observed_at(solution.problem.operator)
+    s = observed_at(solution.problem.operator)
     label, s = ("index", np.arange(len(residual))) if s is None else (label, s)
     order = np.argsort(s)
     for i, (part, word) in enumerate(_parts(solution.y)):
@@ -111,14 +110,6 @@ def _unknown(solution: Solution, band: str | None, level: float, truth: Any, ax:
         ax.plot(where[order], np.real(values)[order], **style.TRUTH, label="truth")
     ax.set_xscale("log" if getattr(grid, "kind", None) == "log" else "linear")
     style.finish(ax, label if on_line or t is not None else "index", "x", style.text(title))
-
-
-def _observed_at(A: Operator) -> Array | None:
-    """Return the abscissae of the data, if the operator knows them."""
-    while isinstance(A, Product | Scaled) and not isinstance(A.codomain, FunctionSpace):
-        A = next((part for part in A.parts if isinstance(part, SamplingOperator)), A.parts[0])
-    points = A.codomain.nodes if isinstance(A.codomain, FunctionSpace) else getattr(A, "points", None)
-    return None if points is None or np.size(points) != getattr(A.codomain, "dim", 0) else np.ravel(points)
 
 
 def _parts(values: Array) -> list[tuple[Any, str]]:

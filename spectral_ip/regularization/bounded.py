@@ -1,7 +1,8 @@
 """Tikhonov's functional minimised within bounds, at one λ."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -48,15 +49,20 @@ def as_box(bounds: Any, space: CoordinateSpace) -> tuple[Array, Array]:
 
 @dataclass(frozen=True, eq=False)
 class BoundedFit:
-    """The minimiser at one λ. `dof` is the trace of the influence matrix with the active bounds held fixed."""
+    """The minimiser at one λ."""
 
     x: Array
     norm: float
     residual_norm: float
     solution_norm: float
-    dof: float
     method: str
     converged: bool
+    count_dof: Callable[[], float]
+
+    @cached_property
+    def dof(self) -> float:
+        """The trace of the influence matrix with the active bounds held fixed. It can cost more than x did."""
+        return self.count_dof()
 
 
 class BoundedSolver:
@@ -85,8 +91,7 @@ class BoundedSolver:
     def solve(self, y: Array, prior: Array, lam: float, order: int, start: Array) -> BoundedFit:
         """Minimise `order` times, each time from the last solution as the prior."""
         data = self._reduce.matmat(y[:, None])[:, 0]
-        weight = float(min(np.sqrt(lam), _STRONGEST**0.5 * self._norms[0] / self._norms[1]))
-        x, direct, converged = prior, self.direct, True
+        x, weight, direct, converged = prior, self._weight(lam), self.direct, True
         for _ in range(order):
             centre = self._L.matmat(x[:, None])[:, 0] * weight
             if not direct:
@@ -97,19 +102,18 @@ class BoundedSolver:
                 x = boxed_least_squares(np.vstack([upper, weight * penalty]), np.r_[q.T @ data, centre], *self.box)
             if not (converged := converged or direct):
                 break
-        free = (x > self.box[0]) & (x < self.box[1])
-        dof = self._nuisance_count + (self._exact_dof if direct else self._probed_dof)(free, weight, order)
         misfit = column_norms(self._A.matmat(x[:, None]) - data[:, None])[0]
         size = column_norms(self._L.matmat((x - prior)[:, None]))[0]
-        return BoundedFit(
-            x,
-            self._A.domain.norms(x[:, None])[0],
-            misfit,
-            size,
-            dof,
-            "active set" if direct else "projected newton",
-            converged,
-        )
+        norm, method = self._A.domain.norms(x[:, None])[0], "active set" if direct else "projected newton"
+        return BoundedFit(x, norm, misfit, size, method, converged, partial(self.dof, x, lam, order, direct))
+
+    def dof(self, x: Array, lam: float, order: int, exact: bool) -> float:
+        """Return Tr(I − (I − H)^order), for Tikhonov's influence matrix H on the entries of x within their bounds."""
+        free = (x > self.box[0]) & (x < self.box[1])
+        return self._nuisance_count + (self._exact_dof if exact else self._probed_dof)(free, self._weight(lam), order)
+
+    def _weight(self, lam: float) -> float:
+        return float(min(np.sqrt(lam), _STRONGEST**0.5 * self._norms[0] / self._norms[1]))
 
     def _fits_densely(self, most: int) -> bool:
         n = len(self._unit)
@@ -169,11 +173,12 @@ class BoundedSolver:
     def _probed_dof(self, free: Array, weight: float, order: int) -> float:
         """Estimate the trace by random signs; the same ones at every λ, so that differences are accurate."""
         A, L = self._scaled(weight)
-        total = 0.0
+        # The trace errs by the square of the residual, over λ.
+        total, rtol = 0.0, float(np.clip(0.03 * weight * self._norms[1] / self._norms[0], 1e-7, 1e-3))
         for probe in np.random.default_rng(self._seed).choice([-1.0, 1.0], (_PROBES, A.shape[0], 1)):
             right, u = self._unit * A.rmatmat(probe)[:, 0], np.zeros(len(free))
             for _ in range(order):
                 pulled = right + self._normal(L, u)
-                u, _ = solve_on_face(lambda v: self._normal(A, v) + self._normal(L, v), free, pulled, 1e-5, 5000)
+                u, _ = solve_on_face(lambda v: self._normal(A, v) + self._normal(L, v), free, pulled, rtol, 5000)
             total += right @ u
         return total / _PROBES

@@ -10,8 +10,10 @@ from scipy import special
 
 from spectral_ip.filters import Tikhonov
 from spectral_ip.linalg.arrays import Array, magnitudes
+from spectral_ip.operators import Operator, SamplingOperator
+from spectral_ip.operators.algebra import Product, Scaled
 from spectral_ip.regularization.rules import Auto
-from spectral_ip.spaces import coordinates
+from spectral_ip.spaces import FunctionSpace, coordinates
 
 if TYPE_CHECKING:
     from spectral_ip.regularization.uncertainty import Propagation
@@ -26,8 +28,11 @@ class Diagnostics:
     chi_squared, expected_chi_squared, chi_squared_p
         Σ|rᵢ/σᵢ|², its mean for an unbiased fit, and a two-sided p-value. Without a given noise level, the first and
         last are None.
+    noise_ratio, noise_p : float or None
+        The estimated noise over the given one, and a two-sided p-value. Unlike χ², it leaves out the filter's bias.
     correlation, whiteness_p
-        The correlation of neighbouring weighted residuals, and its p-value among fits of simulated white noise.
+        The correlation of neighbouring weighted residuals, also without that bias, and its p-value among fits of
+        simulated white noise.
     signal_terms : int
         The number of leading coefficients ⟨y, uᵢ⟩ that stand above the noise.
     picard_exponent, picard_std : float or None
@@ -38,6 +43,8 @@ class Diagnostics:
     chi_squared: float | None
     expected_chi_squared: float
     chi_squared_p: float | None
+    noise_ratio: float | None
+    noise_p: float | None
     correlation: float
     whiteness_p: float
     signal_terms: int
@@ -48,6 +55,8 @@ class Diagnostics:
         fit = "not known without noise="
         if self.chi_squared is not None:
             fit = f"{self.chi_squared:.4g}, expected {self.expected_chi_squared:.4g} (p = {self.chi_squared_p:.2g})"
+        if self.noise_ratio is not None:
+            fit += f"\nnoise:     {self.noise_ratio:.3g} times the level given (p = {self.noise_p:.2g})"
         decay = (
             ""
             if self.picard_exponent is None
@@ -63,29 +72,42 @@ class Diagnostics:
 def diagnose(propagation: Propagation) -> Diagnostics:
     """Return the diagnostics of a solution."""
     solution, form = propagation.solution, propagation.form
-    mean, half_variance = propagation.residual_moments
-    chi_squared = p = None
+    mean, half_variance = propagation.moments(1)
+    chi_squared = p = ratio = ratio_p = None
     if form.noise is not None:
+        parts = 2 if np.iscomplexobj(solution.residual) and not form.split else 1
         chi_squared = (solution.residual_norm / form.noise) ** 2
         if half_variance > 0:
-            halves = 1 if np.iscomplexobj(solution.residual) and not form.split else 2
-            tails = (
-                f(mean**2 / half_variance / halves, chi_squared * mean / half_variance / halves)
-                for f in (special.gammainc, special.gammaincc)
-            )
-            p = 2 * float(min(tails))
+            p = _two_sided(chi_squared / mean, parts * mean**2 / half_variance)
+        if propagation.estimate is not None:
+            ratio = propagation.estimate[0] / form.noise
+            ratio_p = _two_sided(ratio**2, parts * propagation.estimate[1])
         # Real and imaginary parts were counted apart, each against σ²/2.
         chi_squared, mean = (value / (2 if form.split else 1) for value in (chi_squared, mean))
-    correlation, whiteness_p = _whiteness(propagation)
-    return Diagnostics(chi_squared, mean, p, correlation, whiteness_p, *_picard(propagation))
+    return Diagnostics(chi_squared, mean, p, ratio, ratio_p, *_whiteness(propagation), *_picard(propagation))
+
+
+def observed_at(A: Operator) -> Array | None:
+    """Return the abscissae of the data, if they lie on a line and the operator knows them."""
+    while isinstance(A, Product | Scaled) and not isinstance(A.codomain, FunctionSpace):
+        A = next((part for part in A.parts if isinstance(part, SamplingOperator)), A.parts[0])
+    points = A.codomain.nodes if isinstance(A.codomain, FunctionSpace) else getattr(A, "points", None)
+    return None if points is None or np.size(points) != getattr(A.codomain, "dim", 0) else np.ravel(points)
+
+
+def _two_sided(ratio: float, dof: float) -> float:
+    """Return the p-value of χ²/dof."""
+    return 2 * float(min(tail(dof / 2, ratio * dof / 2) for tail in (special.gammainc, special.gammaincc)))
 
 
 def _whiteness(propagation: Propagation) -> tuple[float, float]:
     """Fitting leaves even white noise anticorrelated, so the test is calibrated by fitting simulated noise."""
-    solution, Y = propagation.solution, coordinates(propagation.form.white, "diagnostics")
+    A, form = propagation.problem.operator, propagation.form
+    Y, points = coordinates(form.white, "diagnostics"), observed_at(A)
+    order = np.argsort(points, kind="stable") if points is not None and len(points) == Y.dim else slice(None)
 
     def correlations(residuals: Array) -> Array:
-        white = Y.factor(residuals.reshape(Y.dim, -1))
+        white = Y.factor(residuals)[order]
         white = Y.element(white / magnitudes(white), False)
         axes = tuple(range(len(Y.shape)))
         rows = [np.moveaxis(white, axis, 0) for axis in axes]
@@ -94,15 +116,13 @@ def _whiteness(propagation: Propagation) -> tuple[float, float]:
         return ratios
 
     draws = int(np.clip(1e5 / Y.dim, 8, 200 if propagation.linear else 40))
-    signal = solution.fitted
+    signal = propagation.y - propagation.cleaned
     if propagation.linear:
         # Solving again would smooth the fit twice, and add that bias to the residual.
-        prior = propagation.form.prior
-        signal = signal * 0 + (0 if prior is None else solution.problem.operator.matmat(prior).reshape(Y.shape))
-    observed, simulated = (
-        correlations(solution.residual)[0],
-        correlations(propagation.resolved_again(signal, draws).residual),
-    )
+        signal = signal * 0 + (0 if form.prior is None else A.matmat(form.prior))
+    data = propagation.simulate(signal, draws)
+    observed = correlations(propagation.cleaned)[0]
+    simulated = correlations(propagation.clean(data, propagation.refit(data).fitted))
     scatter = simulated.std(ddof=1) * np.sqrt(1 + 1 / draws)
     score = abs(observed - simulated.mean()) / scatter if scatter else 0.0
     return float(observed), 2 * float(special.stdtr(draws - 1, -score))

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from spectral_ip.filters import CGLS, Filter, Tikhonov
+from spectral_ip.filters import Filter, Tikhonov
 from spectral_ip.linalg.arrays import Array, as_count
 from spectral_ip.operators import Identity, Operator, SingularSystem
 from spectral_ip.operators.algebra import Product, Sum
@@ -15,13 +15,11 @@ from spectral_ip.operators.finite_rank import synthesis
 from spectral_ip.operators.singular import Factored
 from spectral_ip.regularization.expansion import Expansion
 from spectral_ip.regularization.pointwise import entry_deviations
+from spectral_ip.regularization.residuals import Residuals
 from spectral_ip.regularization.routes import Router
-from spectral_ip.regularization.spread import Source, Spread, sampling_at, white_noise
+from spectral_ip.regularization.spread import Source, Spread, sampling_at
 from spectral_ip.regularization.standard_form import StandardForm
 from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, coordinates
-
-if TYPE_CHECKING:
-    from spectral_ip.regularization.solution import Solution
 
 _DRAWS, _DRAWS_BY_SOLVING, _BOOTSTRAP, _LARGE_BOOTSTRAP = 200, 50, 200, 50
 _EXACT_UP_TO = 5000
@@ -53,36 +51,8 @@ class Filtered(Operator):
         return np.hstack([fit.z for fit in router.fits(block, self._filter, None)])
 
 
-class Propagation:
-    """The noise level, and the maps from noise to error, for a solution with one right-hand side."""
-
-    def __init__(self, solution: Solution) -> None:
-        self.solution, self.problem, self.form = solution, solution.problem, solution.problem.form
-        self.linear = self.problem.box is None and not isinstance(solution.filter, CGLS)
-        self.Y = coordinates(self.form.weighted.codomain, "an error estimate")
-
-    @cached_property
-    def residual_moments(self) -> tuple[float, float]:
-        """Tr (I − H)² and Tr (I − H)⁴ for the influence matrix H: the mean and half the variance of χ²."""
-        if not self.solution.fits:
-            return (self.Y.dim - self.solution.dof,) * 2
-        c = self.solution.fits[0].chosen
-        envelope = c.family.trace_residuals(c.p)
-        r = (c.r if envelope is None else envelope).ravel()
-        second, fourth = (float(r**k @ c.spectrum.trace + c.spectrum.missing) for k in (2, 4))
-        return second, fourth
-
-    @cached_property
-    def level(self) -> tuple[float, float]:
-        """The noise along a unit vector, and the degrees of freedom of that figure (Satterthwaite's, if estimated)."""
-        if self.form.noise is not None:
-            return self.form.noise, np.inf
-        second, fourth = self.residual_moments
-        if second < 0.25:
-            raise ValueError(
-                "the solution all but interpolates the data, so the noise cannot be estimated; pass noise="
-            )
-        return self.solution.residual_norm / np.sqrt(second), second**2 / fourth
+class Propagation(Residuals):
+    """The maps from noise to error, for a solution with one right-hand side."""
 
     def entry_noise(self) -> Any:
         """Return the standard deviation of each data entry, as one number if they are all alike."""
@@ -91,11 +61,7 @@ class Propagation:
             unit = entry_deviations(Identity(Y), 0, Y.dim, 0).reshape(Y.shape)
         else:
             unit = Y.weights.flat[0] ** -0.5 if np.ptp(Y.weights) == 0 else Y.weights**-0.5
-        return self._complex_level * unit
-
-    @property
-    def _complex_level(self) -> float:
-        return self.level[0] * (2**0.5 if self.form.split else 1)
+        return self.complex_level * unit
 
     def noise(self, draws: int | None) -> Spread:
         """Return the spread that noise alone causes, at a fixed parameter."""
@@ -141,13 +107,6 @@ class Propagation:
         sampling, shape = sampling_at(self.solution, t)
         reading = sampling.rmatmat(np.eye(int(np.prod(shape))))
         return R.domain.element(R.domain.riesz(R.rmatmat(reading)), shape == ())
-
-    def resolved_again(self, signal: Array, draws: int) -> Solution:
-        """Return the solutions, at the same parameter, of `signal` plus fresh noise."""
-        rng, form = np.random.default_rng(self.problem.router.seed), self.form
-        noise = self._complex_level * white_noise(form.white, draws, signal + 0j if form.split else signal, rng)
-        data = self.problem.operator.codomain.element(signal.reshape(-1, 1) + noise, False)
-        return self.problem.solve(data, self.solution.filter)
 
     @cached_property
     def _system(self) -> SingularSystem | None:
@@ -196,8 +155,8 @@ class Propagation:
         X = self.problem.operator.domain
         large = isinstance(X, CoordinateSpace) and X.dim > 1000
         draws = as_count(draws or (_LARGE_BOOTSTRAP if large else _BOOTSTRAP), "draws", least=2)
-        again = self.resolved_again(self.solution.fitted, draws)
+        again = self.refit(self.simulate(self.y - self.cleaned, draws))
         centring = (np.eye(draws) - 1 / draws) / np.sqrt(draws - 1)
-        x = synthesis(X, X.block(again.x, "x")[0] @ centring)
+        x = synthesis(X, again.x @ centring)
         terms = None if again.nuisance is None else synthesis(Euclidean(len(again.nuisance)), again.nuisance @ centring)
         return Spread(self.solution, "bootstrap", (Source(x, terms),), 1.0, min(self.level[1], draws - 1), draws, draws)
