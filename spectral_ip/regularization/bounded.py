@@ -1,7 +1,7 @@
 """Tikhonov's functional minimised within bounds, at one λ."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -72,7 +72,7 @@ class BoundedSolver:
     """
 
     def __init__(self, form: StandardForm, box: tuple[Array, Array], seed: int) -> None:
-        self.box, self._seed = box, seed
+        self.box, self._seed, self._weighted = box, seed, form.weighted
         X, Y = coordinates(form.weighted.domain, "bounds"), coordinates(form.weighted.codomain, "bounds")
         self._reduce: Operator = Basis(Y).H
         self._nuisance_count = form.terms.shape[1]
@@ -106,6 +106,13 @@ class BoundedSolver:
         size = column_norms(self._L.matmat((x - prior)[:, None]))[0]
         norm, method = self._A.domain.norms(x[:, None])[0], "active set" if direct else "projected newton"
         return BoundedFit(x, norm, misfit, size, method, converged, partial(self.dof, x, lam, order, direct))
+
+    def twiced(self, fit: BoundedFit, y: Array, prior: Array, lam: float, order: int) -> BoundedFit:
+        """Return the fit, with the residual and degrees of freedom that follow from adding its residual to the data."""
+        again = self.solve(2 * y - self._weighted.matmat(fit.x[:, None])[:, 0], prior, lam, order, fit.x)
+        misfit = column_norms(self._A.matmat(again.x[:, None]) - self._reduce.matmat(y[:, None]))[0]
+        count = partial(self.dof, fit.x, lam, 2 * order, fit.method == "active set")
+        return replace(fit, residual_norm=misfit, converged=again.converged, count_dof=count)
 
     def dof(self, x: Array, lam: float, order: int, exact: bool) -> float:
         """Return Tr(I − (I − H)^order), for Tikhonov's influence matrix H on the entries of x within their bounds."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from spectral_ip.filters import Filter, IteratedTikhonov, Tikhonov
 from spectral_ip.linalg.arrays import Array
+from spectral_ip.linalg.progress import progress_bar
 from spectral_ip.regularization.bounded import BoundedFit
 from spectral_ip.regularization.candidates import Candidates
 from spectral_ip.regularization.errors import ConvergenceError, ParameterChoiceError
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 _STEP = np.sqrt(10)
 _MOST_STEPS = 24
+_MANY_DIRECTIONS = 20
 
 
 class BoundedCandidates(Candidates):
@@ -107,15 +109,18 @@ class BoundedFamily(RealFamily):
         """Keep the unconstrained default λ, unless GCV with the active set is significantly lower at a smaller one.
 
         GCV's own minimum is often far too rough. The largest λ whose score is within noise of the least is taken.
+        The family should be that of twiced fits: plain GCV falls merely because the filter's bias does.
         """
         if self.start == np.inf:
             return Choice(np.array([np.inf]), [None])
         gcv, m = Objective("Auto", GCV().criterion, self), self.spectrum.m
         grid, values = max(self.start, 1e-3) * _STEP ** np.arange(_MOST_STEPS), np.empty(0)
-        for p in grid:
+        for i, p in enumerate(grid):
             values = np.append(values, gcv(np.array([[p]])).clip(1e-300, 1e300))
-            scores, margin = m * np.log(values), 4 + 0.1 * self.fit(p).dof
-            if len(scores) > 2 and scores[-3] - scores[-2:].min() < margin / 8:
+            scores, margin = m * np.log(values), 1 + 0.1 * self.fit(p).dof
+            # A step that frees few directions may have fallen in a gap of the spectrum, so it takes two of those.
+            flat = 1 if i and self.fit(p).dof - self.fit(grid[i - 1]).dof > _MANY_DIRECTIONS else 2
+            if i >= flat and scores[-flat - 1] - scores[-flat:].min() < margin / 8:
                 break
         best = int(np.argmax(scores <= scores.min() + margin))
         return Choice(grid[[best]], [Curve(gcv, grid[: len(values)], values, 0)])
@@ -132,16 +137,25 @@ def solve_bounded(problem: Problem, y: Array, single: bool, filter: Filter, rule
     priors = np.broadcast_to(X.zeros(1) if form.prior is None else form.prior, (problem.operator.shape[1], y.shape[1]))
     fits, lams, curves = [], [], []
     for j in range(y.shape[1]):
-        minimise, lam, curve = _Minimiser(problem, data[:, j], priors[:, j], filter), filter.parameter, None
-        if rule is None:
-            fit = minimise(lam, None)
-        else:
-            family = BoundedFamily(next(problem.router.fits(reduced[:, [j]], filter, Auto())), minimise)
-            has_signal = family.spectrum.data.any()
-            choice = rule.choose(family) if has_signal and not isinstance(rule, Auto) else family.default_choice()
-            if choice.failures:
-                raise ParameterChoiceError(("" if single else f"column {j} of y: ") + choice.failures[0])
-            fit, lam, curve = family.fit(choice.p[0]), family.parameters(choice.p).item(), choice.curves[0]
+        with progress_bar("solves within bounds") as bar:
+            minimise, lam, curve = (
+                _Minimiser(problem, data[:, j], priors[:, j], filter, bar.update),
+                filter.parameter,
+                None,
+            )
+            if rule is None:
+                fit = minimise(lam, None)
+            else:
+                unconstrained = next(problem.router.fits(reduced[:, [j]], filter, Auto()))
+                default = isinstance(rule, Auto) or not unconstrained.family.spectrum.data.any()
+                family = BoundedFamily(unconstrained, minimise.twiced if default else minimise)
+                choice = family.default_choice() if default else rule.choose(family)
+                if choice.failures:
+                    raise ParameterChoiceError(("" if single else f"column {j} of y: ") + choice.failures[0])
+                fit, lam, curve = family.fit(choice.p[0]), family.parameters(choice.p).item(), choice.curves[0]
+                fit = minimise(lam, fit.x) if default else fit
+        # The curve keeps the minimiser, and a bar cannot be pickled.
+        minimise.tick = int
         fits.append(fit)
         lams.append(lam)
         curves.append(curve)
@@ -149,11 +163,19 @@ def solve_bounded(problem: Problem, y: Array, single: bool, filter: Filter, rule
 
 
 class _Minimiser:
-    def __init__(self, problem: Problem, y: Array, prior: Array, filter: Filter) -> None:
+    def __init__(self, problem: Problem, y: Array, prior: Array, filter: Filter, tick: Callable[[], Any]) -> None:
         self._solver, self._y, self._prior, self._order = problem.bounded, y, prior, getattr(filter, "order", 1)
+        self.tick = tick
 
     def __call__(self, lam: float, start: Array | None) -> BoundedFit:
-        fit = self._solver.solve(self._y, self._prior, lam, self._order, self._prior if start is None else start)
+        start = self._prior if start is None else start
+        return self._checked(self._solver.solve(self._y, self._prior, lam, self._order, start), lam)
+
+    def twiced(self, lam: float, start: Array | None) -> BoundedFit:
+        return self._checked(self._solver.twiced(self(lam, start), self._y, self._prior, lam, self._order), lam)
+
+    def _checked(self, fit: BoundedFit, lam: float) -> BoundedFit:
+        self.tick()
         if not fit.converged:
             raise ConvergenceError(f"the projected iteration did not settle at λ = {lam:.3g}; regularise more", fit)
         return fit

@@ -112,7 +112,7 @@ class Residuals:
         """Start each solve from the solution, and spare the degrees of freedom."""
         solution, start, columns = self.solution, self.solution.x.ravel(), []
         prior = 0 * start if self.form.prior is None else self.form.prior[:, 0]
-        with progress_bar("refits") as bar:
+        with progress_bar("refits", data.shape[1]) as bar:
             for y in data.T:
                 fit = self.problem.bounded.solve(
                     y, prior, solution.parameter, getattr(solution.filter, "order", 1), start
