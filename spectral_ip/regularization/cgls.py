@@ -138,7 +138,7 @@ class KrylovFamily(Family):
 
     @cached_property
     def _ties(self) -> sparse.csr_array | None:
-        """The data's direction within each group of equal singular values, as orthonormal columns; None without ties."""
+        """The data's direction within each group of equal singular values, if any, as orthonormal columns."""
         distinct, _, level = self.spectrum.levels
         if len(distinct) == len(level):
             return None
