@@ -53,6 +53,7 @@ class Expansion:
             form.noise,
             system.cutoff,
             np.iscomplexobj(coefficients),
+            form.penalty is not None,
         )
         return cls(form, system, data, coefficients, spectrum)
 

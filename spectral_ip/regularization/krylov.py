@@ -165,6 +165,7 @@ class Projection:
             self.form.noise,
             cutoff,
             process.dtype.kind == "c",
+            self.form.penalty is not None,
         )
         left, right = (
             Product(Basis(space), RitzVectors(process, side, rotation[:, kept], space.dim))

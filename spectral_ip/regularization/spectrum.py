@@ -37,6 +37,8 @@ class Spectrum:
         σ/σ₁ is uncertain by about this much.
     is_complex : bool
         Whether each coefficient holds two real numbers.
+    penalised : bool
+        Whether σ belongs to A·L⁺ for a penalty L, and not to A itself.
     """
 
     s: Array
@@ -50,6 +52,7 @@ class Spectrum:
     noise: float | None = None
     cutoff: float = EPS
     is_complex: bool = False
+    penalised: bool = False
 
     @cached_property
     def m(self) -> float:

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import scipy.fft
 import scipy.signal
 from enrolled import FILTERS, gravity, normal, relative_error, summation
 
@@ -168,3 +169,13 @@ def test_pooling_the_atoms_keeps_the_choice():
     coarse = replace(whole, s=total / trace, data=pooled, trace=trace)
     fine, rough = (sip.Auto().choose(bind(sip.Tikhonov(), spectrum)).p for spectrum in (whole, coarse))
     assert rough == pytest.approx(fine, rel=0.3)
+
+
+def test_penalty_that_asks_for_too_much_smoothness():
+    # A field with a natural image's spectrum, whose Laplacian grows with frequency.
+    radius = np.hypot(*np.ogrid[:128, :128]).clip(1)
+    image = scipy.fft.idctn(np.random.default_rng(0).standard_normal((128, 128)) / radius**1.1, norm="ortho")
+    p = sip.problems.deblur(image=image, psf=2.0)
+    problem, y = sip.prepare(p.operator, penalty=sip.Laplacian(image.shape)), p.noisy(0.001)
+    best = min(p.error(problem.solve(y, sip.Tikhonov(lam)).x) for lam in np.logspace(-8, 0, 17))
+    assert p.error(problem.solve(y).x) < 1.05 * best

@@ -80,6 +80,8 @@ class Prior:
 
 
 PRIOR = Prior()
+PENALISED_PRIOR = Prior(s_power=(0.8, *PRIOR.s_power[1:]))
+"""A penalty may ask for more smoothness than the solution has. Lx is then rougher than white, yet it is signal."""
 
 _LONGEST_FALL = 160
 # Outside the range the signal is gone, coloured noise carries on, and model error fades.

@@ -8,7 +8,7 @@ from spectral_ip.linalg.arrays import Array
 from spectral_ip.regularization.candidates import Candidates
 from spectral_ip.regularization.posterior.bands import Bands
 from spectral_ip.regularization.posterior.chain import DRAWS, draw
-from spectral_ip.regularization.posterior.prior import PRIOR, Prior
+from spectral_ip.regularization.posterior.prior import PENALISED_PRIOR, PRIOR, Prior
 from spectral_ip.regularization.spectrum import Spectrum
 
 _ENTRIES_IN_CACHE = 2**16
@@ -23,7 +23,7 @@ class Risk:
         The mean of w: the share of each coefficient that is taken for signal.
     """
 
-    def __init__(self, spectrum: Spectrum, prior: Prior = PRIOR) -> None:
+    def __init__(self, spectrum: Spectrum, prior: Prior) -> None:
         bands = Bands.of(spectrum)
         draws, (n, k) = draw(bands, prior), spectrum.data.shape
         self._weight, self._squares = draws.weight[..., None], spectrum.data.T / spectrum.s
@@ -60,5 +60,5 @@ _RISKS: WeakKeyDictionary[Spectrum, Risk] = WeakKeyDictionary()
 def risk_of(spectrum: Spectrum) -> Risk:
     """Return the spectrum's risk, which all filters share for as long as the spectrum lives."""
     if spectrum not in _RISKS:
-        _RISKS[spectrum] = Risk(spectrum)
+        _RISKS[spectrum] = Risk(spectrum, PENALISED_PRIOR if spectrum.penalised else PRIOR)
     return _RISKS[spectrum]
