@@ -178,6 +178,7 @@ def minimize(
         best = _textbook_minimum(values, inside) if textbook else values.argmin(axis=0)
         settled = grid[best] <= trusted
         p = refine_minimum(objective, family, grid, values, best, tolerance) if settled.any() else grid[best]
+        p = np.where(_ends_level(values, best), grid[best], p)
         flat = np.flatnonzero(_is_flat(values)).tolist() if textbook else []
         return Finding(grid, values, p, settled, dict.fromkeys(flat, reason))
 
@@ -199,11 +200,11 @@ def first_crossing(objective: Objective, target: Array, no_root: Callable[[int, 
 
 
 def last_within(objective: Objective, bound: float) -> Choice:
-    """Find the last position before a criterion first exceeds `bound`, or the very last if it never does."""
+    """Find the last position before a criterion exceeds `bound` for good, or the very last if it never does."""
 
     def look(grid: Array, trusted: float) -> Finding:
         values = objective(grid[:, None])
-        over = values > bound
+        over = np.logical_and.accumulate(values[::-1] > bound)[::-1]
         found, first = np.asarray(over.any(axis=0)), over.argmax(axis=0)
         # With the next number above the bound, reaching the bound itself is not yet a crossing.
         edge = np.nextafter(bound, np.inf)
@@ -219,6 +220,13 @@ def _is_flat(values: Array) -> Array:
     low, high = values.min(axis=0, where=finite, initial=np.inf), values.max(axis=0, where=finite, initial=-np.inf)
     flat: Array = ~(high - low > 1e3 * _FLAT * np.abs(high))
     return flat
+
+
+def _ends_level(values: Array, best: Array) -> Array:
+    """Return the columns whose minimum ends a level stretch, on which rounding alone would guide a refinement."""
+    before, at, after = np.take_along_axis(values, (best + np.array([[-1], [0], [1]])).clip(0, len(values) - 1), axis=0)
+    level: Array = np.isclose(before, at, rtol=_FLAT, atol=0) & (after == np.inf) & (best > 0)
+    return level
 
 
 def _textbook_minimum(values: Array, inside: Array) -> Array:

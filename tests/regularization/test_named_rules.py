@@ -121,6 +121,22 @@ def test_ivanov_stops_before_leaving_the_ball(name):
     assert relative_error(sip.solve(A, Y, name, sip.Ivanov(1e3)).x, np.linalg.lstsq(A, Y)[0]) < 1e-9
 
 
+def test_ivanov_passes_over_an_overshoot():
+    p = sip.problems.phillips(32)
+    B, y, radius = p.operator, p.noisy(0.01), p.operator.domain.norm(p.solution)
+    norms = np.array([B.domain.norm(step.x) for step in sip.iterate(B, y, sip.NuMethod(200))])
+    chosen = sip.solve(B, y, "nu", sip.Ivanov(radius)).parameter
+    assert norms[:4].max() > radius
+    assert chosen == np.flatnonzero(norms <= radius)[-1] + 1
+
+
+def test_rounding_does_not_choose_on_a_level_stretch():
+    p = sip.problems.phillips(40)
+    y = p.noisy(0.02, 3, seed=4)[:, [2]] * (1 + 4e-16 * np.random.default_rng(0).standard_normal((40, 20)))
+    counts = sip.solve(p.operator, y, "landweber", "gcv").parameter
+    assert counts.min() == counts.max() > 1e20
+
+
 def test_a_priori():
     rule, sigma = sip.APriori(delta=2e-4, smoothness=1, radius=2), scipy.linalg.svdvals(A)
     lam = 1e-4 ** (2 / 3)
