@@ -4,6 +4,7 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor, Future
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,9 @@ from spectral_ip.experiments.trial import Outcome, Trial, knowing_noise
 from spectral_ip.filters import Filter, as_filter
 from spectral_ip.linalg.arrays import as_array, as_count
 from spectral_ip.linalg.memory import require_memory
+from spectral_ip.linalg.threads import serial_blas
 from spectral_ip.operators.decompose import is_small
+from spectral_ip.regularization.expansion import Expansion
 from spectral_ip.regularization.problem import Problem, prepare
 from spectral_ip.regularization.rules import RULES, Ivanov, Oracle, Rule, as_rule
 from spectral_ip.spaces import coordinates
@@ -29,6 +32,7 @@ INFORMED_RULES = ("ivanov", "oracle")
 
 _BATCH_ENTRIES = 2**17
 _PENDING_ENTRIES = 2**27
+_SMALL = 512
 
 
 def compare(
@@ -92,11 +96,16 @@ def compare(
             for i in range(batches):
                 which = range(i * draws // batches, (i + 1) * draws // batches)
                 data = test.noisy(level, which, noise=model, seed=seed).reshape(size, -1)
+                expansions: list[Expansion] = []
                 for label, filter in methods.items():
-                    yield (name, label, level), Trial(problem, data, filter, informed[name, label], oracles[name])
+                    shared = expansions if executor is None else []
+                    trial = Trial(problem, data, filter, informed[name, label], oracles[name], shared)
+                    yield (name, label, level), trial
 
     results: dict[Any, list[list[Outcome]]] = {}
-    with tqdm(total=solves, unit=" solves", delay=2, leave=False, disable=not progress) as bar:
+    small = executor is None and all(max(test.data.size, np.size(test.solution)) <= _SMALL for test in tests.values())
+    bar = tqdm(total=solves, unit=" solves", delay=2, leave=False, disable=not progress)
+    with bar, serial_blas() if small else nullcontext():
         for key, outcomes in _run(trials(), executor):
             results.setdefault(key, []).append(outcomes)
             bar.update(sum(len(outcome.errors) for outcome in outcomes[1:]))
@@ -195,7 +204,8 @@ def _describe(item: Filter | Rule, name: str) -> str:
 def _as_problem(problem: Any) -> TestProblem:
     if not isinstance(problem, str | TestProblem):
         raise TypeError(
-            f"a problem must be a name or a problems.TestProblem(operator, solution), not {type(problem).__name__}"
+            "a problem must be a name, one such as problems.shaw(n=64), or your own as "
+            f"problems.TestProblem(operator, solution), not {type(problem).__name__}"
         )
     return named(problem) if isinstance(problem, str) else problem
 

@@ -92,5 +92,8 @@ def as_noise(noise: NoiseLike) -> NoiseModel:
             raise ValueError(f"unknown noise {noise!r}; choose from {', '.join(NOISES)}")
         return NOISES[noise]
     if not callable(noise):
-        raise TypeError(f"noise must be a model such as 'white' or Noise(correlation=0.5), not {noise!r}")
+        raise TypeError(
+            f"noise must be a model such as 'white' or Noise(correlation=0.5), not {noise!r}; "
+            "its size is the noise level, which compare takes as noise_levels"
+        )
     return noise

@@ -97,7 +97,10 @@ class Study:
 
     def solution(self, draw: int = 0, **wanted: Any) -> Solution:
         """Solve one draw of one case again, at the parameter that its rule chose."""
-        case, draw = self.case(**wanted), range(len(self.cases[0].errors))[draw]
+        case, count = self.case(**wanted), len(self.cases[0].errors)
+        if not -count <= draw < count:
+            raise IndexError(f"no draw {draw} in this study; they run from 0 to {count - 1}")
+        draw %= count
         if draw in case.reasons:
             raise ParameterChoiceError(case.reasons[draw])
         problem, filter, parameter = self.problems[case.problem], self.filters[case.filter], case.parameters[draw]

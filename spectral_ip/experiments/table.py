@@ -14,13 +14,23 @@ from spectral_ip.experiments.files import replacing
 
 Destination: TypeAlias = str | os.PathLike[str] | None
 
+_GREEK = (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon varphi chi "
+    "psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+)
+_SYMBOLS = {
+    **dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", _GREEK.split(), strict=True)),
+    **{"≤": "leq", "≥": "geq", "≈": "approx", "≠": "neq", "‖": "Vert", "√": "surd", "ℓ": "ell", "∇": "nabla"},
+}
 _LATEX = {
     **{c: "\\" + c for c in "&%$#_{}"},
     **{c: "{" + c + "}" for c in "[]*"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "–": "--", "−": "$-$", "×": r"$\times$", "∞": r"$\infty$"},
-    **{"α": r"$\alpha$", "γ": r"$\gamma$", "δ": r"$\delta$", "κ": r"$\kappa$", "λ": r"$\lambda$", "μ": r"$\mu$"},
-    **{"ν": r"$\nu$", "σ": r"$\sigma$", "τ": r"$\tau$"},
+    # pdfLaTeX stops at a character that its text fonts lack, so these are spelt as mathematics.
+    **{c: rf"$\{name}$" for c, name in _SYMBOLS.items()},
+    **{c: "$^{" + plain + "}$" for c, plain in zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿ", "0123456789+-n", strict=True)},
+    **{c: "$_{" + plain + "}$" for c, plain in zip("₀₁₂₃₄₅₆₇₈₉ᵢₖₙ", "0123456789ikn", strict=True)},
 }
 
 

@@ -11,6 +11,7 @@ from spectral_ip.linalg.arrays import Array
 from spectral_ip.operators.singular import EXACT
 from spectral_ip.regularization.errors import ConvergenceError, ParameterChoiceError
 from spectral_ip.regularization.expansion import Expansion, Fit
+from spectral_ip.regularization.family import Family
 from spectral_ip.regularization.problem import Problem
 from spectral_ip.regularization.rules import Oracle, Rule
 from spectral_ip.regularization.search import Criterion
@@ -36,31 +37,38 @@ class Outcome:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """Calling it returns the oracle's outcome, and then each rule's. A rule of None applies the filter as it is."""
+    """Calling it returns the oracle's outcome, and then each rule's. A rule of None applies the filter as it is.
+
+    Trials of the same data may share `expansions`, and with them all that the default rule infers from a spectrum.
+    """
 
     problem: Problem
     data: Array
     filter: Filter
     rules: tuple[Rule | None, ...]
     oracle: Oracle
+    expansions: list[Expansion] = field(default_factory=list)
     _measures: dict[Expansion, Criterion] = field(default_factory=dict)
 
     def __call__(self) -> list[Outcome]:
-        shared: list[Fit] = []
-        best = self._outcome(self.data, self.filter.at(None), self.oracle, shared)
+        free = self.filter.at(None)
+        shared = [expansion.family(free) for expansion in self.expansions]
+        best = self._outcome(self.data, free, self.oracle, shared)
         others = (best if r is self.oracle else self._outcome(self.data, self.filter, r, shared) for r in self.rules)
-        return [best, *others]
+        outcomes = [best, *others]
+        self.expansions[:] = [family.expansion for family in shared]
+        return outcomes
 
-    def _outcome(self, data: Array, filter: Filter, rule: Rule | None, shared: list[Fit]) -> Outcome:
-        """`shared` holds the first exact fits of these data, whose expansions and families later rules use again."""
+    def _outcome(self, data: Array, filter: Filter, rule: Rule | None, shared: list[Family]) -> Outcome:
+        """`shared` holds the families of the first exact fits of these data, which later rules use again."""
         form, router, count = self.problem.form, self.problem.router, data.shape[1]
         try:
             exact = rule is not None and router.is_exact(filter, rule, count)
             if exact and shared:
-                fits = [fit.expansion.fit(filter, rule, fit.family) for fit in shared]
+                fits = [family.expansion.fit(filter, rule, family) for family in shared]
             else:
                 fits = list(router.fits(form.reduce(data), filter, rule))
-                shared.extend(fits if exact else [])
+                shared.extend(fit.family for fit in fits if exact)
         except (ParameterChoiceError, ConvergenceError, MemoryError) as error:
             if count > 1:
                 return Outcome.joined([self._outcome(data[:, [j]], filter, rule, []) for j in range(count)])
@@ -77,7 +85,7 @@ class Trial:
 
     def _errors(self, fit: Fit, data: Array) -> Array:
         A, expansion = self.problem.operator, fit.expansion
-        if self.oracle.error == "reconstruction" and _is_plain_sum(expansion):
+        if _is_plain_sum(expansion):
             if expansion not in self._measures:
                 self._measures[expansion] = self.oracle.measure(expansion)
             return np.array(self._measures[expansion](fit.chosen)[0])

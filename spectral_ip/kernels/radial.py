@@ -146,4 +146,4 @@ def _fuses(entries: int) -> bool:
 
 @functools.cache
 def _has_compiler() -> bool:
-    return all(importlib.util.find_spec(name) for name in ("numba", "threadpoolctl"))
+    return importlib.util.find_spec("numba") is not None

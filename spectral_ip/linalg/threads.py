@@ -1,6 +1,7 @@
 """Threads for blocked work, as many as BLAS may use and never on top of BLAS's own."""
 
 import collections
+import contextlib
 import functools
 import threading
 from collections.abc import Callable, Iterator
@@ -41,6 +42,19 @@ def each_block(
                 collect(pending.popleft().result())
     finally:
         _BUSY.release()
+
+
+@contextlib.contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread. On many small products its threads only wait for each other, and long on a busy machine.
+
+    While another call holds BLAS's threads this does nothing, so that the limits are restored in the right order.
+    """
+    with contextlib.ExitStack() as stack:
+        if _BUSY.acquire(blocking=False):
+            stack.callback(_BUSY.release)
+            stack.enter_context(_blas().limit(limits=1))
+        yield
 
 
 @functools.cache

@@ -90,7 +90,8 @@ def overview(study: Study) -> Figure:
         axes["C"].set_title("Error of that draw at every parameter", fontsize="medium")
     draw(X, solutions, axes["B"], "x", problem.solution).set_title("Reconstructions of that draw", fontsize="medium")
     comparison(study, axes["D"])
-    figure.suptitle(style.text(study.describe()))
+    shown = f"\nAbove: {style.text(first.problem)} at noise {level:.3g}. Below: all problems and noise levels pooled."
+    figure.suptitle(style.text(study.describe()) + shown * (len(part.cases) < len(study.cases)))
     return figure
 
 

@@ -13,6 +13,7 @@ from enrolled import FILTERS, Quartic, gravity
 import spectral_ip as sip
 from spectral_ip.experiments import compare as comparing
 from spectral_ip.problems import TestProblem
+from spectral_ip.regularization.posterior import risk
 
 SHAW = sip.problems.shaw(24)
 
@@ -36,9 +37,11 @@ def test_same_numbers_as_single_solves(error):
     for case in study.cases:
         solution = sip.solve(A, y, FILTERS[case.filter], told.get(case.rule, case.rule))
         residual = A.codomain.norm(A @ (solution.x - p.solution)) / A.codomain.norm(A @ p.solution)
-        # Far past the spectrum every count gives the least-squares solution, and rounding picks among them.
-        assert min(case.parameters[2], 1e20) == pytest.approx(min(solution.parameter, 1e20), rel=1e-6)
-        assert case.errors[2] == pytest.approx(residual if error == "residual" else p.error(solution.x), rel=1e-6)
+        # GCV fails on this draw with ‖x‖ near 1e10, and then the product A @ x above has only some six digits.
+        rounding = 4 * np.finfo(float).eps * A.norm() * A.domain.norm(solution.x) / A.codomain.norm(A @ p.solution)
+        wanted = residual if error == "residual" else p.error(solution.x)
+        assert case.parameters[2] == pytest.approx(solution.parameter, rel=1e-6, abs=0)
+        assert case.errors[2] == pytest.approx(wanted, rel=1e-6, abs=rounding)
         assert study.solution(2, filter=case.filter, rule=case.rule).x == pytest.approx(solution.x, rel=1e-5, abs=1e-7)
 
 
@@ -47,6 +50,24 @@ def test_oracle_is_the_best_on_the_path():
     best = [SHAW.error(sip.path(SHAW.operator, y, "tsvd").x).min() for y in SHAW.noisy(0.01, 4).T]
     assert case.oracle_errors == pytest.approx(best)
     assert case.ratios == pytest.approx(case.errors / best)
+
+
+def test_oracle_counts_the_residual_along_nuisance_terms():
+    A, x, _ = gravity(30)
+    p = TestProblem(A, x, options={"nuisance": np.arange(30) % 2})
+    path = sip.path(A, p.noisy(), parameters=np.logspace(-16, 3, 4000), **p.options).x
+    best = np.linalg.norm(A @ (path - x[:, None]), axis=0).min() / np.linalg.norm(A @ x)
+    case = sip.compare(p, "tikhonov", "oracle", draws=1, error="residual").cases[0]
+    assert case.errors == pytest.approx([best], rel=1e-3)
+
+
+def test_filters_share_the_default_rule_s_posterior(monkeypatch):
+    calls, draw = [], risk.draw
+    monkeypatch.setattr(risk, "draw", lambda *arguments: calls.append(1) or draw(*arguments))
+    study = sip.compare(SHAW, ["tikhonov", "tsvd", "cgls"], "auto", draws=3)
+    assert len(calls) == 1
+    for case in study.cases:
+        assert case.errors == pytest.approx(SHAW.error(sip.solve(SHAW.operator, SHAW.noisy(0.01, 3), case.filter).x))
 
 
 def test_draws_without_an_answer_are_counted(monkeypatch):
@@ -153,6 +174,7 @@ def test_rates_and_saturation():
         (lambda: sip.compare(SHAW, filters=[]), "filters is empty"),
         (lambda: sip.compare(SHAW, noise_levels=[-0.1]), "noise_levels"),
         (lambda: sip.compare(SHAW, draws=0), "draws"),
+        (lambda: sip.compare(SHAW, noise=0.01), "noise_levels"),
         (lambda: sip.compare(SHAW, error="bias"), "unknown error"),
         (lambda: sip.compare(np.eye(3)), "TestProblem"),
         (lambda: sip.compare(SHAW, draws=10**13), "fewer draws"),

@@ -49,3 +49,8 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     with pytest.raises(OSError, match="disk full"):
         fail_half_way()
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"old.csv": "whole"}
+
+
+def test_latex_spells_out_what_text_fonts_lack():
+    latex = Table((Column("name", "name"),), (("ρ₁² ≤ Ωλ",),)).to_latex()
+    assert r"$\rho$$_{1}$$^{2}$ $\leq$ $\Omega$$\lambda$" in latex

@@ -124,8 +124,10 @@ class Oracle(Rule):
 
     def objective(self, family: Family) -> Objective:
         expansion = family.expansion
-        if self.error == "reconstruction" and expansion.form.penalty is not None:
-            return Objective(self.name, partial(_by_vectors, self._truth(expansion)), family)
+        form, residual = expansion.form, self.error == "residual"
+        # The coefficients miss what a penalty does to the norm of x, and the part of Ax that nuisance terms can mimic.
+        if form.terms.shape[1] > 0 if residual else form.penalty is not None:
+            return Objective(self.name, partial(_by_vectors, self._truth(expansion), residual), family)
         long = len(family.spectrum.s) > binning.BIN_FROM
         if family.depends_on_data and not long:
             return Objective(self.name, self.measure(expansion), family)
@@ -159,7 +161,7 @@ def _by_coefficients(measures: list[Array], beyond: Array, c: Candidates) -> Arr
     return errors
 
 
-def _by_vectors(truth: Any, c: Candidates) -> Array:
+def _by_vectors(truth: Any, residual: bool, c: Candidates) -> Array:
     expansion = c.family.expansion
     form, k = expansion.form, expansion.coefficients.shape[1]
     X, gains = form.weighted.domain, c.gains
@@ -168,5 +170,8 @@ def _by_vectors(truth: Any, c: Candidates) -> Array:
     start = X.zeros(1) if form.prior is None else form.prior
     if (free := form.free_part()) is not None:
         start = start + free[0].matmat(form.weighted.matmat(truth - start))
-    errors: Array = X.norms(to_x.matmat(gains.reshape(len(gains), -1)) + (start - truth)) / (X.norms(truth)[0] or 1)
+    gap, space = to_x.matmat(gains.reshape(len(gains), -1)) + (start - truth), X
+    if residual:
+        gap, truth, space = form.weighted.matmat(gap), form.weighted.matmat(truth), form.weighted.codomain
+    errors: Array = space.norms(gap) / (space.norms(truth)[0] or 1)
     return errors.reshape(-1, k)
