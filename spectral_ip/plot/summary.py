@@ -30,7 +30,7 @@ def summary(
     ----------
     band : {"noise", "posterior", None}
         The scatter due to noise, which leaves out the bias; or Tikhonov's posterior, which includes it.
-        Images have none.
+        Images and complex solutions have none.
     level : float
         The band's probability.
     truth : element of the domain, optional
@@ -63,6 +63,9 @@ def _data(solution: Solution, noise: Any, left: Axes, middle: Axes, label: str) 
     s = observed_at(solution.problem.operator)
     label, s = ("index", np.arange(len(residual))) if s is None else (label, s)
     order = np.argsort(s)
+    if np.iscomplexobj(residual) and np.any(noise):
+        # Each part holds half of the variance.
+        residual = residual * np.sqrt(2)
     for i, (part, word) in enumerate(_parts(solution.y)):
         left.plot(s, part(solution.y), style.marker(i), color="0.6", markersize=3, label=f"data{word}")
         left.plot(s[order], part(solution.fitted)[order], **style.series(i), label=f"fit{word}")

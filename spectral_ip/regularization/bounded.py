@@ -117,7 +117,8 @@ class BoundedSolver:
     def dof(self, x: Array, lam: float, order: int, exact: bool) -> float:
         """Return Tr(I − (I − H)^order), for Tikhonov's influence matrix H on the entries of x within their bounds."""
         free = (x > self.box[0]) & (x < self.box[1])
-        return self._nuisance_count + (self._exact_dof if exact else self._probed_dof)(free, self._weight(lam), order)
+        count = self._exact_dof if exact else self._probed_dof
+        return float(self._nuisance_count + count(free, self._weight(lam), order))
 
     def _weight(self, lam: float) -> float:
         return float(min(np.sqrt(lam), _STRONGEST**0.5 * self._norms[0] / self._norms[1]))

@@ -84,7 +84,8 @@ def diagnose(propagation: Propagation) -> Diagnostics:
             ratio_p = _two_sided(ratio**2, parts * propagation.estimate[1])
         # Real and imaginary parts were counted apart, each against σ²/2.
         chi_squared, mean = (value / (2 if form.split else 1) for value in (chi_squared, mean))
-    return Diagnostics(chi_squared, mean, p, ratio, ratio_p, *_whiteness(propagation), *_picard(propagation))
+    correlation, whiteness_p = _whiteness(propagation)
+    return Diagnostics(chi_squared, mean, p, ratio, ratio_p, correlation, whiteness_p, *_picard(propagation))
 
 
 def observed_at(A: Operator) -> Array | None:
@@ -115,7 +116,9 @@ def _whiteness(propagation: Propagation) -> tuple[float, float]:
         ratios: Array = neighbours / (np.abs(white) ** 2).sum(axis=axes).clip(min=1e-300)
         return ratios
 
-    draws = int(np.clip(1e5 / Y.dim, 8, 200 if propagation.linear else 40))
+    solution = propagation.solution
+    iterates = solution.method == "projected newton" or not solution.problem.router.is_exact(solution.filter, None, 200)
+    draws = int(np.clip(1e5 / Y.dim, 8, 8 if iterates else 200 if propagation.linear else 40))
     signal = propagation.y - propagation.cleaned
     if propagation.linear:
         # Solving again would smooth the fit twice, and add that bias to the residual.

@@ -38,8 +38,6 @@ class Residuals:
         self.linear = self.problem.box is None and not isinstance(solution.filter, CGLS)
         self.Y = coordinates(self.form.weighted.codomain, "an error estimate")
         self.y: Array = np.reshape(solution.y, (-1, 1))
-        # CGLS has no bias to speak of, and would go on to fit the noise in its residual.
-        self.passes = 1 if isinstance(solution.filter, CGLS) else 2
 
     def moments(self, passes: int) -> tuple[float, float]:
         """Return the mean and half the variance of ‖(I − H)^passes·ξ‖², for white noise ξ."""
@@ -47,21 +45,26 @@ class Residuals:
         if self.problem.box is not None:
             order, exact = 2 * passes * getattr(solution.filter, "order", 1), solution.method == "active set"
             return (self.Y.dim - self.problem.bounded.dof(solution.x.ravel(), solution.parameter, order, exact),) * 2
-        c = solution.fits[0].chosen
-        envelope = c.family.trace_residuals(c.p)
-        r = (c.r if envelope is None else envelope).ravel()
+        c, r = solution.fits[0].chosen, self._factors
         mean, half_variance = (float(r ** (k * passes) @ c.spectrum.trace + c.spectrum.missing) for k in (2, 4))
         return mean, half_variance
 
     @cached_property
+    def _factors(self) -> Array:
+        """The eigenvalues of I − H; for CGLS, their envelope."""
+        c = self.solution.fits[0].chosen
+        envelope = c.family.trace_residuals(c.p)
+        return np.ravel(c.r if envelope is None else envelope)
+
+    @cached_property
     def estimate(self) -> tuple[float, float] | None:
         """The noise along a unit vector and Satterthwaite's degrees of freedom, unless the data are interpolated."""
-        mean, half_variance = self.moments(self.passes)
+        mean, half_variance = self.moments(2)
         if mean < 0.25 and self.moments(1)[0] < 0.25:
             return None
-        if self.linear:
+        if self.problem.box is None:
             c = self.solution.fits[0].chosen
-            size = c.spectrum.scale[0] * np.sqrt(c.r.ravel() ** 4 @ c.spectrum.data[:, 0] + c.spectrum.outside[0])
+            size = c.spectrum.scale[0] * np.sqrt(self._factors**4 @ c.spectrum.data[:, 0] + c.spectrum.outside[0])
         else:
             size = self.Y.norms(self.form.embed(self.cleaned))[0]
         return (float(size / np.sqrt(mean)), max(mean**2 / half_variance, 1)) if mean > 0 else None
@@ -84,12 +87,12 @@ class Residuals:
 
     @cached_property
     def cleaned(self) -> Array:
-        """The solution's residual after all the passes, as a block."""
+        """The solution's twiced residual, as a block."""
         return self.clean(self.y, np.reshape(self.solution.fitted, (-1, 1)))
 
     def clean(self, y: Array, fitted: Array) -> Array:
-        """Return the residual of y after all the passes, given the first pass's fit."""
-        residual: Array = y - (fitted if self.passes == 1 else self.refit(2 * y - fitted).fitted)
+        """Return the twiced residual of y, given its fit. CGLS would go on to fit the noise, so it has one pass."""
+        residual: Array = y - (fitted if isinstance(self.solution.filter, CGLS) else self.refit(2 * y - fitted).fitted)
         return residual
 
     def simulate(self, signal: Array, draws: int) -> Array:

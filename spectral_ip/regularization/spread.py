@@ -82,11 +82,15 @@ class Spread:
         half = special.stdtrit(min(self.level_dof, 1e12), (1 + level) / 2) * self.std(t)
         if np.iscomplexobj(centre):
             raise ValueError("a complex solution has no interval; std() gives the radius √E|error|²")
-        box = self.solution.problem.box
-        if box is None:
+        if self.solution.problem.box is None:
             return Band(centre - half, centre + half)
-        lower, upper = (side.reshape(centre.shape) for side in box) if t is None else (box[0].min(), box[1].max())
-        return Band((centre - half).clip(lower, upper), (centre + half).clip(lower, upper))
+        # A bound squeezes the scatter on one side, so the other side reaches further than the deviation says.
+        draws = self._read_at(t)[0][0].to_matrix() * np.sqrt(self.draws - 1)
+        low, middle, high = np.quantile(draws, [(1 - level) / 2, 0.5, (1 + level) / 2], axis=1).reshape(
+            3, *np.shape(centre)
+        )
+        edges = np.stack([centre - np.maximum(half, middle - low), centre + np.maximum(half, high - middle)], axis=-1)
+        return Band(*np.moveaxis(self._within_bounds(edges, t), -1, 0))
 
     def covariance(self) -> Operator:
         """Return the operator C with Var⟨u, x⟩ = ⟨u, Cu⟩."""
@@ -116,8 +120,15 @@ class Spread:
                 draws += system.left.matmat(system.sigma[:, None] * _white((len(system.sigma), count), centre, rng))
             else:
                 draws += B.matmat(B.domain.factor(_white((B.domain.dim, count), centre, rng), inverse=True))
-        result: Array = centre[..., None] + self.level * draws.reshape(*shape, count)
-        return result
+        return self._within_bounds(centre[..., None] + self.level * draws.reshape(*shape, count), t)
+
+    def _within_bounds(self, values: Array, t: Any) -> Array:
+        """Clip values of x, with a trailing axis, to the bounds if there are any."""
+        if (box := self.solution.problem.box) is None:
+            return values
+        sides = (side.reshape(*values.shape[:-1], 1) for side in box) if t is None else (box[0].min(), box[1].max())
+        clipped: Array = values.clip(*sides)
+        return clipped
 
     def _read_at(self, t: Any) -> tuple[list[Operator], tuple[int, ...]]:
         X = self.solution.problem.operator.domain

@@ -7,48 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from spectral_ip.filters import Filter, Tikhonov
+from spectral_ip.filters import Tikhonov
 from spectral_ip.linalg.arrays import Array, as_count
 from spectral_ip.operators import Identity, Operator, SingularSystem
 from spectral_ip.operators.algebra import Product, Sum
 from spectral_ip.operators.finite_rank import synthesis
 from spectral_ip.operators.singular import Factored
 from spectral_ip.regularization.expansion import Expansion
+from spectral_ip.regularization.filtered import Filtered, tikhonov_maps
 from spectral_ip.regularization.pointwise import entry_deviations
 from spectral_ip.regularization.residuals import Residuals
-from spectral_ip.regularization.routes import Router
 from spectral_ip.regularization.spread import Source, Spread, sampling_at
-from spectral_ip.regularization.standard_form import StandardForm
-from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, coordinates
+from spectral_ip.spaces import CoordinateSpace, Euclidean, coordinates
 
 _DRAWS, _DRAWS_BY_SOLVING, _BOOTSTRAP, _LARGE_BOOTSTRAP = 200, 50, 200, 50
 _EXACT_UP_TO = 5000
 _DECOMPOSE_UP_TO = 3e10
-
-
-class Filtered(Operator):
-    """g(A*A)A*, applied by solving; its adjoint g(AA*)A is the same filter on A*."""
-
-    exact_transpose = True
-
-    def __init__(self, router: Router, filter: Filter) -> None:
-        super().__init__(router.form.operator.codomain, router.form.operator.domain)
-        self._router, self._filter = router, filter
-
-    def matmat(self, block: Block) -> Block:
-        return self._solve(self._router, block)
-
-    def rmatmat(self, block: Block) -> Block:
-        return self.domain.lower(self._solve(self._transposed, self.codomain.riesz(block)))
-
-    @cached_property
-    def _transposed(self) -> Router:
-        return Router(StandardForm(self._router.form.operator.H), self._router.method, self._router.seed)
-
-    def _solve(self, router: Router, block: Block) -> Block:
-        if router.form.complement is not None:
-            block = router.form.complement.matmat(block)
-        return np.hstack([fit.z for fit in router.fits(block, self._filter, None)])
 
 
 class Propagation(Residuals):
@@ -81,6 +55,9 @@ class Propagation(Residuals):
             if system is None or len(system.sigma) < getattr(A.domain, "dim", np.inf):
                 raise ValueError("with λ = 0 the prior is flat, and the posterior is unbounded on the null space")
             return self.noise(draws)
+        if self._implicit:
+            centre = self._lift(tikhonov_maps(self.problem.router, lam)[1])
+            return self._spread("posterior", (*self._sources(self._filtered), centre), draws, None)
         if system is None:
             # Perturbing both the data and the prior's centre draws from the posterior.
             bias = (Product(self._filtered, A) - Identity(A.domain)) / np.sqrt(lam)
@@ -101,8 +78,10 @@ class Propagation(Residuals):
         """Return the element k with E[x(t)] = ⟨k, x_true⟩."""
         R = self.resolution()
         if isinstance(R.domain, Euclidean):
-            functional = np.zeros(R.domain.shape)
-            functional[t if np.ndim(t) == 0 else tuple(t)] = 1
+            functional, index = np.zeros(R.domain.shape), np.atleast_1d(t)
+            if index.dtype.kind not in "iu" or index.shape != (functional.ndim,):
+                raise ValueError(f"on {R.domain}, t is the index of one entry, with an integer for each axis, not {t}")
+            functional[tuple(index)] = 1
             return R.domain.element(R.domain.riesz(R.rmatmat(functional.reshape(-1, 1))), True)
         sampling, shape = sampling_at(self.solution, t)
         reading = sampling.rmatmat(np.eye(int(np.prod(shape))))
@@ -112,6 +91,8 @@ class Propagation(Residuals):
     def _system(self) -> SingularSystem | None:
         """The whole singular system, if it is at hand or affordable."""
         A = self.form.operator
+        if self._implicit:
+            return None
         if A.cheap_svd is None and np.prod(A.shape, dtype=float) * min(A.shape) > _DECOMPOSE_UP_TO:
             return self.problem.router.system if self.solution.method == "svd" else None
         return self.problem.router.system
@@ -123,13 +104,26 @@ class Propagation(Residuals):
 
     @cached_property
     def _filtered(self) -> Operator:
+        if self._implicit:
+            return tikhonov_maps(self.problem.router, self.solution.parameter)[0]
         if (system := self._system) is None:
             return Filtered(self.problem.router, self.solution.filter)
         return Factored(SingularSystem(system.right, self._gains(system), system.left, system.method))
 
+    @property
+    def _implicit(self) -> bool:
+        return self.form.penalty is not None and self.form.penalty.implicit
+
+    def _lift(self, to_z: Operator) -> Source:
+        if not self._implicit:
+            return Source(*self.form.lift(to_z))
+        # There is no change of variables to undo: z is x.
+        free = self.form.free_part()
+        return Source(to_z, free and free[1] and -Product(free[1], self.form.weighted, to_z))
+
     def _sources(self, to_z: Operator) -> tuple[Source, ...]:
         free = self.form.free_part()
-        return (Source(*self.form.lift(to_z)), *([] if free is None else [Source(*free)]))
+        return (self._lift(to_z), *([] if free is None else [Source(*free)]))
 
     def _structured(self, gains: Array | None, outside: float = 0.0) -> Array | None:
         """Return the deviations of V·diag(gains)·ξ + outside·(I − VV*)ξ, if V's form gives its squared entries."""
@@ -155,7 +149,9 @@ class Propagation(Residuals):
         X = self.problem.operator.domain
         large = isinstance(X, CoordinateSpace) and X.dim > 1000
         draws = as_count(draws or (_LARGE_BOOTSTRAP if large else _BOOTSTRAP), "draws", least=2)
-        again = self.refit(self.simulate(self.y - self.cleaned, draws))
+        # A fit lacks the small components that steer CGLS's polynomial. Round the data, bounds would hold too often.
+        centre = self.y if self.problem.box is None else self.y - self.cleaned
+        again = self.refit(self.simulate(centre, draws))
         centring = (np.eye(draws) - 1 / draws) / np.sqrt(draws - 1)
         x = synthesis(X, again.x @ centring)
         terms = None if again.nuisance is None else synthesis(Euclidean(len(again.nuisance)), again.nuisance @ centring)

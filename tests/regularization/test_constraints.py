@@ -151,3 +151,11 @@ def test_discrepancy_with_an_error_in_the_operator(options):
     error, delta = np.linalg.norm(wrong - A, 2), np.linalg.norm(Y - A @ PEAKS)
     x = sip.solve(wrong, Y, rule=sip.Discrepancy(delta, 1.1, operator_error=error), **options).x
     assert np.linalg.norm(wrong @ x - Y) == pytest.approx(1.1 * (delta + error * np.linalg.norm(x)))
+
+
+def test_bounds_do_not_roughen_a_smooth_solution():
+    t = np.linspace(0, 1, 60)
+    matrix, x = np.exp(-1000 * (t[:, None] - t) ** 2), np.sin(np.pi * t) ** 4
+    y = (matrix @ x)[:, None] + 3e-4 * normal(0, 60, 6)
+    bounded, free = (np.linalg.norm(sip.solve(matrix, y, bounds=b).x - x[:, None], axis=0) for b in ((0, None), None))
+    assert np.median(bounded / free) < 1.05

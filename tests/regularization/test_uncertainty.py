@@ -5,7 +5,8 @@ import scipy.stats
 from enrolled import FILTERS, GAUSS, fixed, gravity, normal, relative_error, skewed, summation
 
 import spectral_ip as sip
-from spectral_ip.regularization import uncertainty
+from spectral_ip.regularization import standard_form, uncertainty
+from spectral_ip.regularization.penalty import Penalty, _NoInverse
 
 M, N = 14, 9
 MATRIX, DATA, SIGMA = normal(0, M, N) * 0.5 ** np.arange(N), normal(1, M), np.linspace(0.1, 0.3, M)
@@ -146,3 +147,56 @@ def test_structure_gives_the_dense_deviations(boundary):
     assert fast.spread().known is not None
     assert fast.std() == pytest.approx(plain.std())
     assert fast.posterior().std() == pytest.approx(plain.posterior().std())
+
+
+@pytest.mark.parametrize("bounds", [None, (0, None)])
+def test_the_filters_bias_is_not_taken_for_noise(bounds):
+    t = np.linspace(0, 1, 60)
+    matrix, noise = np.exp(-1000 * (np.linspace(0, 1, 150)[:, None] - t) ** 2), 1e-4 * normal(0, 150)
+    y = matrix @ np.sin(np.pi * t) ** 4 + noise
+    solution = sip.solve(matrix, y, bounds=bounds)
+    assert solution.residual.std() > 2 * noise.std()
+    assert solution.noise == pytest.approx(noise.std(), rel=0.12)
+    right, wrong = (sip.solve(matrix, y, bounds=bounds, noise=level).diagnostics() for level in (1e-4, 5e-5))
+    assert min(right.noise_p, right.whiteness_p) > 0.01
+    assert wrong.noise_ratio == pytest.approx(2, rel=0.15)
+    assert wrong.noise_p < 1e-6
+
+
+@pytest.mark.parametrize(("size", "method"), [(48, "golub-kahan"), (128, "auto")], ids=["projected", "binned"])
+def test_noise_of_a_smooth_image(size, method):
+    image = np.outer(*[np.sin(np.linspace(0, 3, size)) ** 2] * 2)
+    A = sip.Convolution(sip.problems.gaussian_psf(1), image.shape, "reflect")
+    assert sip.solve(A, A @ image + 1e-3 * normal(0, size, size), method=method).noise == pytest.approx(1e-3, rel=0.06)
+
+
+def test_whiteness_follows_the_points_not_their_listing():
+    t = np.random.default_rng(0).random(200)
+    y = np.sin(3 * t) + 0.05 * np.sin(90 * t) + 0.02 * normal(0, 200)
+    assert sip.solve(sip.SamplingOperator(GAUSS, t), y, sip.Tikhonov(1e-4)).diagnostics().whiteness_p < 1e-6
+
+
+@pytest.mark.parametrize("complex", [False, True])
+def test_a_penalty_that_is_applied_as_it_is(monkeypatch, complex):
+    A = sip.asoperator(MATRIX * 1e-20, skewed(N, complex))
+
+    def figures():
+        solution = sip.solve(A, DATA, sip.Tikhonov(1e-41), noise=SIGMA, **GENERAL | {"prior": None})
+        spreads = solution.spread(), solution.posterior()
+        found = [solution.averaging_kernel(3), *(s.std() for s in spreads), *(s.nuisance_std() for s in spreads)]
+        return solution.method, found
+
+    _, expected = figures()
+    monkeypatch.setattr(
+        standard_form, "invert_penalty", lambda L: Penalty(_NoInverse(L.domain), L.domain.zeros(0), 0.0)
+    )
+    method, found = figures()
+    assert method == "rational krylov"
+    assert max(map(relative_error, found, expected)) < 1e-5
+
+
+def test_a_band_reaches_past_the_squeezed_scatter_at_a_bound():
+    # x = max(0, mean of the data), whose upper 97.5% point about a true 0 is 1.96 standard errors.
+    solution = sip.solve(np.ones((4, 1)), [1, -1, 1, -1], sip.Tikhonov(0), noise=2, bounds=(0, None))
+    assert np.ravel(solution.spread(2000).band()) == pytest.approx([0, 1.96], abs=0.15)
+    assert solution.spread().samples(50).min() == 0
