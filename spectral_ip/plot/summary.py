@@ -111,6 +111,9 @@ def _unknown(solution: Solution, band: str | None, level: float, truth: Any, ax:
             X.block(truth, "truth")[0][:, 0] if t is None else truth(t) if callable(truth) else X.evaluate(truth, t)
         )
         ax.plot(where[order], np.real(values)[order], **style.TRUTH, label="truth")
+    bottom, top = ax.get_ylim()
+    # Room for the legend, which would hide part of a broad peak.
+    ax.set_ylim(bottom, top + 0.2 * (top - bottom))
     ax.set_xscale("log" if getattr(grid, "kind", None) == "log" else "linear")
     style.finish(ax, label if on_line or t is not None else "index", "x", style.text(title))
 
