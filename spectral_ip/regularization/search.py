@@ -180,7 +180,9 @@ def minimize(
         p = refine_minimum(objective, family, grid, values, best, tolerance) if settled.any() else grid[best]
         p = np.where(_ends_level(values, best), grid[best], p)
         flat = np.flatnonzero(_is_flat(values)).tolist() if textbook else []
-        return Finding(grid, values, p, settled, dict.fromkeys(flat, reason))
+        undefined = f"{objective.name} is NaN or infinite at every parameter, so it has no minimum; check its formula"
+        failures = {j: reason if np.isfinite(values[:, j]).any() else undefined for j in flat}
+        return Finding(grid, values, p, settled, failures)
 
     return search(objective, look, density)
 

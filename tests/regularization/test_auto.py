@@ -102,6 +102,7 @@ def test_a_last_coefficient_that_is_tiny_by_chance_does_not_hide_the_noise():
     s = np.append(1 / np.arange(1.0, 64), 1e-4)
     x, errors = np.arange(1.0, 65) ** -2, normal(0, 64, 20)
     errors[-1] = 1e-3
+    # About one such draw in 27 is still taken for exact data, a limit that docs/default-rule.md states.
     assert np.quantile(ratios_to_best(np.diag(s), x, noisy(np.diag(s), x, errors, 0.1)), 0.9) < 1.5
 
 

@@ -137,6 +137,11 @@ def test_rounding_does_not_choose_on_a_level_stretch():
     assert counts.min() == counts.max() > 1e20
 
 
+def test_an_undefined_criterion_is_not_called_flat():
+    with pytest.raises(sip.ParameterChoiceError, match="NaN or infinite at every parameter"):
+        sip.solve(A, Y, rule=lambda c: c.dof * np.nan)
+
+
 def test_a_priori():
     rule, sigma = sip.APriori(delta=2e-4, smoothness=1, radius=2), scipy.linalg.svdvals(A)
     lam = 1e-4 ** (2 / 3)

@@ -10,8 +10,10 @@ RULES = ["gcv", "lcurve", "quasiopt", "discrepancy"]
 LEVELS, DRAWS = [1e-1, 1e-2, 1e-3], 100
 
 
-def run(filters):
-    return sip.compare(sip.problems.phillips(256), filters, RULES, LEVELS, DRAWS, progress=False)
+def our_time(filters, repeats=5):
+    """Time whole studies. As for the peer the matrix is given, but each study has a new one and pays for its SVD."""
+    fresh = [sip.problems.phillips(256) for _ in range(repeats + 1)]
+    return timed(lambda: sip.compare(fresh.pop(), filters, RULES, LEVELS, DRAWS, progress=False), repeats)
 
 
 def gap_to_single_solves(study, draws=(0, 37, 99)):
@@ -43,7 +45,7 @@ def study():
         ("study", FILTERS, 30),
         ("study, all 7 filters", [*FILTERS, "nu", "showalter"], None),
     ]:
-        ours, result = timed(lambda filters=filters: run(filters))
+        ours, result = our_time(filters)
         solves, gap = len(result.cases) * DRAWS, gap_to_single_solves(result)
         peer = f"pytikhonov, {solves:,} times one solve"
         yield Row(name, ours, peer, each * solves, target, f"errors within {gap:.0e} of single solves'", gap < 1e-6)
