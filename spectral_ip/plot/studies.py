@@ -18,7 +18,8 @@ _WORST_SHOWN = 100
 def comparison(study: Study, ax: Axes | None = None) -> Axes:
     """Draw each filter's and rule's ratio to the oracle's error: its median, quartiles and 5% to 95% range.
 
-    Problems and noise levels are pooled. Above each is the share of draws beyond 10×, those without an answer included.
+    Problems and noise levels are pooled. Above each is the share of draws beyond 10×, those without an answer included;
+    "none" marks a pair that never had one.
     """
     ax, rules, filters = style.axes(ax), study.values("rule"), study.values("filter")
     labelled, top = set(), 1.25
@@ -32,6 +33,7 @@ def comparison(study: Study, ax: Axes | None = None) -> Axes:
         labelled.add(filter)
         if share := np.mean(~(ratios <= 10)):
             words = "<1%" if share < 0.01 else f"{share:.0%}"
+            words = "none" if all(len(case.reasons) == len(case.errors) for case in cases) else words
             turn = 90 * (len(rules) * len(filters) > 24)
             ax.annotate(words, (x, high), (0, 4), textcoords="offset points", ha="center", fontsize=8, rotation=turn)
     ax.set(yscale="log", ylim=(top**-0.04, top**1.15), xlim=(-0.5, len(rules) - 0.5))

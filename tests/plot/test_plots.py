@@ -122,3 +122,8 @@ def test_bad_input():
         plot.bias_variance(PROBLEM, filter="cgls")
     with pytest.raises(TypeError, match="what solve returns"):
         plot.lcurve(A)
+
+
+def test_a_pair_without_any_answer_is_marked():
+    ax = sip.compare(sip.problems.shaw(16), "tsvd", "ml", draws=2).plot()
+    assert [text.get_text() for text in ax.texts] == ["none"]
