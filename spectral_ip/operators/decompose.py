@@ -138,8 +138,11 @@ def lanczos_system(A: Operator, rank: int) -> SingularSystem:
 
         def forward(x: Array) -> Block:
             bar.update()
-            return B.matmat(x.reshape(n, 1)) / scale
+            return B.matvec(x) / scale
 
-        action = LinearOperator((m, n), forward, lambda y: B.rmatmat(y.reshape(m, 1)) / scale, dtype=probe.dtype)
+        def backward(y: Array) -> Block:
+            return B.rmatvec(y) / scale
+
+        action = LinearOperator((m, n), forward, backward, forward, probe.dtype, backward)
         u, s, vh = svds(action, rank, v0=rng.standard_normal(min(m, n)))
     return from_triplets(A, (u, s * scale, vh.conj().T), "lanczos").leading(rank)

@@ -81,7 +81,7 @@ def plain_solution(M, root, L, y, filter, bounded):
         return x
     null = scipy.linalg.null_space(L)
     free = null @ np.linalg.pinv(M @ null)
-    inverse = (np.eye(M.shape[1]) - free @ M) @ np.linalg.pinv(L)
+    inverse = (np.eye(M.shape[1]) - free @ M) @ np.linalg.pinv(L, 1e-10)
     u, s, vh = np.linalg.svd(M @ inverse, full_matrices=False)
     kept = s > 1e-13 * s[0]
     u, s, vh, rest = u[:, kept], s[kept], vh[kept], y - M @ free @ y
