@@ -202,11 +202,11 @@ def first_crossing(objective: Objective, target: Array, no_root: Callable[[int, 
 
 
 def last_within(objective: Objective, bound: float) -> Choice:
-    """Find the last position before a criterion exceeds `bound` for good, or the very last if it never does."""
+    """Find the last position before a criterion first exceeds `bound`, or the very last if it never does."""
 
     def look(grid: Array, trusted: float) -> Finding:
         values = objective(grid[:, None])
-        over = np.logical_and.accumulate(values[::-1] > bound)[::-1]
+        over = values > bound
         found, first = np.asarray(over.any(axis=0)), over.argmax(axis=0)
         # With the next number above the bound, reaching the bound itself is not yet a crossing.
         edge = np.nextafter(bound, np.inf)

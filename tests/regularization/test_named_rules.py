@@ -121,13 +121,12 @@ def test_ivanov_stops_before_leaving_the_ball(name):
     assert relative_error(sip.solve(A, Y, name, sip.Ivanov(1e3)).x, np.linalg.lstsq(A, Y)[0]) < 1e-9
 
 
-def test_ivanov_passes_over_an_overshoot():
+def test_ivanov_takes_the_first_crossing():
     p = sip.problems.phillips(32)
     B, y, radius = p.operator, p.noisy(0.01), p.operator.domain.norm(p.solution)
     norms = np.array([B.domain.norm(step.x) for step in sip.iterate(B, y, sip.NuMethod(200))])
     chosen = sip.solve(B, y, "nu", sip.Ivanov(radius)).parameter
-    assert norms[:4].max() > radius
-    assert chosen == np.flatnonzero(norms <= radius)[-1] + 1
+    assert chosen == np.argmax(norms > radius) < np.flatnonzero(norms <= radius)[-1]
 
 
 def test_rounding_does_not_choose_on_a_level_stretch():

@@ -11,9 +11,10 @@ LEVELS, DRAWS = [1e-1, 1e-2, 1e-3], 100
 
 
 def our_time(filters, repeats=5):
-    """Time whole studies. As for the peer the matrix is given, but each study has a new one and pays for its SVD."""
-    fresh = [sip.problems.phillips(256) for _ in range(repeats + 1)]
-    return timed(lambda: sip.compare(fresh.pop(), filters, RULES, LEVELS, DRAWS, progress=False), repeats)
+    """Time whole studies. Each builds its own operator, and pays for its SVD."""
+    return timed(
+        lambda: sip.compare(sip.problems.phillips(256), filters, RULES, LEVELS, DRAWS, progress=False), repeats
+    )
 
 
 def gap_to_single_solves(study, draws=(0, 37, 99)):

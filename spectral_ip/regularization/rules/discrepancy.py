@@ -54,10 +54,9 @@ class Discrepancy(NoiseAwareRule):
 
 @dataclass(frozen=True)
 class Ivanov(Rule):
-    """Take the least regularised solution with ‖L(x − x₀)‖ ≤ radius.
+    """Take the last solution before ‖L(x − x₀)‖ first passes the radius.
 
     With Tikhonov's filter this minimises ‖Ax − y‖ over that ball; if the least-squares solution lies inside, λ = 0.
-    An iteration that overshoots the ball and comes back, as the ν-method does, goes on until it leaves for good.
     """
 
     linear: ClassVar[bool] = True
