@@ -45,8 +45,9 @@ class Discrepancy(NoiseAwareRule):
 
         def no_root(column: int, residuals: Array) -> str:
             return (
-                f"no solution fits the data to τδ = {target:.2e}: the least residual is {residuals.min():.2e}. "
-                "The noise is larger than stated or the model misses part of the data; raise δ or use the default rule"
+                f"no solution fits the data to τδ = {target:.2e}: the least residual is {residuals.min():.2e}, "
+                f"larger by {residuals.min() - target:.1e}. The noise is larger than stated or the model misses part "
+                "of the data; raise δ or τ, or use the default rule"
             )
 
         return first_crossing(self.objective(family), np.array(target), no_root)
