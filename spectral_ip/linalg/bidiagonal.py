@@ -9,6 +9,7 @@ import numpy as np
 
 from spectral_ip.linalg.arrays import EPS, Array, column_norms
 from spectral_ip.linalg.svd import dense_svd
+from spectral_ip.linalg.threads import blas_for
 
 Action: TypeAlias = Callable[[Array], Array]
 
@@ -32,7 +33,8 @@ class Ritz:
     def of(cls, alpha: Any, beta: Any) -> "Ritz":
         """Decompose the matrix whose diagonals are α and β."""
         k = len(alpha)
-        u, s, v = dense_svd(lower_bidiagonal([*alpha, 0], beta))
+        with blas_for(k**3):
+            u, s, v = dense_svd(lower_bidiagonal([*alpha, 0], beta))
         return cls(u[:, :k], s[:k], v[:k, :k], float(u[0, k] ** 2))
 
 
@@ -106,7 +108,8 @@ class Bidiagonalization:
         total = np.zeros((length, coefficients.shape[1]), np.result_type(self.dtype, coefficients))
         for start, rows in self._rows(side, len(coefficients)):
             part = coefficients[start : start + len(rows)]
-            total += rows.T * part if len(rows) == 1 else rows.T @ part
+            with blas_for(rows.size * part.shape[1]):
+                total += rows.T * part if len(rows) == 1 else rows.T @ part
         return total
 
     def project(self, side: int, count: int, block: Array) -> Array:
@@ -181,7 +184,8 @@ class _Basis:
         if self._sketch.size and np.abs(np.einsum("ij,j", self._sketch, vector.conj())).max() <= _DRIFT * before:
             return vector
         for _ in range(2):
-            vector = vector - (self.rows @ vector.conj()).conj() @ self.rows
+            with blas_for(self.rows.size):
+                vector = vector - (self.rows @ vector.conj()).conj() @ self.rows
             if _norm(vector) > before / 2:
                 break
         return vector
@@ -221,7 +225,8 @@ class TraceQuadrature:
         return np.concatenate([ritz.sigma for ritz in rules]), np.concatenate(weights)
 
     def _deflated(self, block: Array) -> Array:
-        return block - self._known @ (self._known.conj().T @ block) if self._known.size else block
+        with blas_for(self._known.size):
+            return block - self._known @ (self._known.conj().T @ block) if self._known.size else block
 
     def _normalised(self, block: Array) -> tuple[Array, Array]:
         sizes = column_norms(block)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _BUSY = threading.Lock()
+_WORTH_THREADS = 2**25
 
 
 def row_blocks(count: int, rows: int) -> Iterator[slice]:
@@ -55,6 +56,14 @@ def serial_blas() -> Iterator[None]:
             stack.callback(_BUSY.release)
             stack.enter_context(_blas().limit(limits=1))
         yield
+
+
+def blas_for(work: float) -> contextlib.AbstractContextManager[None]:
+    """Hold BLAS to one thread for a job of few multiplications, done between others that have threads of their own.
+
+    Once woken, BLAS's threads spin for longer than such a job takes, on the cores that a transform needs next.
+    """
+    return serial_blas() if work < _WORTH_THREADS else contextlib.nullcontext()
 
 
 @functools.cache

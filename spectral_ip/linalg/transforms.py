@@ -10,6 +10,7 @@ import numpy as np
 from scipy import fft
 
 from spectral_ip.linalg.arrays import Array
+from spectral_ip.linalg.threads import serial_blas
 
 Axes = tuple[int, ...]
 _SHORT_STENCIL = 256
@@ -71,7 +72,8 @@ def stencil_symbol(stencil: Array, shape: tuple[int, ...], kind: str) -> Array:
         if taps <= _SHORT_STENCIL and n * taps <= 2**21:
             # Reducing the integer first keeps the angle accurate at high frequencies.
             angles = 2 * np.pi / period * (np.outer(np.arange(n), offsets) % period)
-            values = np.tensordot(np.exp(-1j * angles) if kind == "fourier" else np.cos(angles), values, 1)
+            with serial_blas():
+                values = np.tensordot(np.exp(-1j * angles) if kind == "fourier" else np.cos(angles), values, 1)
         else:
             wrapped = np.zeros((period, *values.shape[1:]), values.dtype)
             np.add.at(wrapped, offsets % period, values)

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from spectral_ip.linalg.arrays import Array
+from spectral_ip.linalg.threads import serial_blas
 from spectral_ip.regularization.candidates import Candidates, bind
 from spectral_ip.regularization.family import CountFamily, Family, RealFamily, TruncationFamily
 from spectral_ip.regularization.rules.base import Rule
@@ -29,7 +30,8 @@ def choose(rule: Rule, family: Family) -> Choice:
         return rule.choose(family)
     if isinstance(family, TruncationFamily):
         return rule.choose(family) if rule.linear else _choose_rank(rule, family)
-    return rule.choose(bind(family.filter, binned(spectrum)))
+    with serial_blas():
+        return rule.choose(bind(family.filter, binned(spectrum)))
 
 
 def binned(spectrum: Spectrum) -> Spectrum:
