@@ -10,7 +10,7 @@ from spectral_ip.linalg.arrays import Array, as_array
 from spectral_ip.operators.algebra import require_same
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.matrix import MatrixOperator, spaces_for
-from spectral_ip.spaces import Block, CoordinateSpace, Space, coordinates
+from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, Space, coordinates
 
 
 class FunctionOperator(Operator):
@@ -86,6 +86,14 @@ class ForeignOperator(FunctionOperator):
 
     def _argument(self, column: Array, space: CoordinateSpace) -> Array:
         return np.array(column, self._type)
+
+
+def shaped_like(M: Any, y: Any) -> Any:
+    """Give a PyLops operator the shapes `dims` and `dimsd` if the data have the latter; leave anything else alone."""
+    shape = tuple(getattr(M, "dimsd", ()))
+    if len(shape) > 1 and shape[0] != M.shape[0] and getattr(y, "shape", ())[: len(shape)] == shape:
+        return ForeignOperator(M, Euclidean(M.dims), Euclidean(shape))
+    return M
 
 
 def asoperator(M: Any, domain: Space | None = None, codomain: Space | None = None) -> Operator:

@@ -11,6 +11,7 @@ from spectral_ip.filters import TSVD, Filter, as_filter
 from spectral_ip.linalg.arrays import Array, as_array, as_count
 from spectral_ip.linalg.bidiagonal import MOST_STEPS
 from spectral_ip.operators import Operator, asoperator
+from spectral_ip.operators.functional import shaped_like
 from spectral_ip.regularization.binning import exact_candidates
 from spectral_ip.regularization.bounded import BoundedSolver, as_box
 from spectral_ip.regularization.constraints import solve_bounded
@@ -217,12 +218,12 @@ def solve(A: Any, y: Any, filter: FilterLike = "tikhonov", rule: RuleLike = None
     for name, example in (("lam", "Tikhonov(lam)"), ("rank", "TSVD(rank)"), ("iterations", "Landweber(iterations)")):
         if name in options:
             raise TypeError(f"{name} belongs to the filter: write solve(A, y, {example})")
-    return prepare(A, **options).solve(y, filter, rule)
+    return prepare(shaped_like(A, y), **options).solve(y, filter, rule)
 
 
 def path(A: Any, y: Any, filter: FilterLike = "tikhonov", parameters: Any = None, **options: Any) -> Path:
     """Return the solutions at these `parameters`, or across the whole spectrum from the most regularised on."""
-    return prepare(A, **options).path(y, filter, parameters)
+    return prepare(shaped_like(A, y), **options).path(y, filter, parameters)
 
 
 def iterate(A: Any, y: Any, filter: FilterLike = "landweber", **options: Any) -> Iterator[Iterate]:
@@ -230,4 +231,4 @@ def iterate(A: Any, y: Any, filter: FilterLike = "landweber", **options: Any) ->
 
     It stops at the filter's number of iterations. Without one it goes on for ever, or until CGLS has converged.
     """
-    return prepare(A, **options).iterate(y, filter)
+    return prepare(shaped_like(A, y), **options).iterate(y, filter)
