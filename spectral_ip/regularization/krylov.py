@@ -15,7 +15,7 @@ from spectral_ip.operators.decompose import whitened
 from spectral_ip.operators.elementary import Basis
 from spectral_ip.regularization.expansion import Expansion, Fit
 from spectral_ip.regularization.family import Family
-from spectral_ip.regularization.power_law import for_quadrature
+from spectral_ip.regularization.power_law import fit_on_quadrature, for_quadrature
 from spectral_ip.regularization.rules import Rule
 from spectral_ip.regularization.spectrum import Spectrum
 from spectral_ip.regularization.standard_form import StandardForm
@@ -119,22 +119,19 @@ class Projection:
     def fit(self, filter: Filter, rule: Rule | None, earlier: Fit | None) -> Fit:
         """Fit in the present space, with a trace that is accurate down to the parameter chosen."""
         # An earlier choice came from a rougher spectrum, so the probes go only part of the way on its word.
-        fit = self._chosen(self.expansion(filter, earlier, 0.5), filter, rule)
+        fit = self._chosen(self.expansion(filter, earlier, 0.5), filter, rule, first=earlier is None)
         if earlier is not None and self._probe_steps(fit) > self._probed:
             fit = self._chosen(self.expansion(filter, fit), filter, rule)
         return fit
 
-    def _chosen(self, expansion: Expansion, filter: Filter, rule: Rule | None) -> Fit:
-        stand_in = for_quadrature(rule)
-        spectrum, counted = expansion.spectrum, len(self._counted)
-        if stand_in is rule or self.process.exhausted or (spectrum.missing < 0.5 and spectrum.s.min() >= 0.01):
+    def _chosen(self, expansion: Expansion, filter: Filter, rule: Rule | None, first: bool = False) -> Fit:
+        spectrum = expansion.spectrum
+        if self.process.exhausted or (spectrum.missing < 0.5 and spectrum.s.min() >= 0.01):
             return expansion.fit(filter, rule)
-        fit = expansion.fit(filter, stand_in)
-        # The default rule itself is believed only where converged triplets reach past both choices.
-        reach = counted + spectrum.free - _MARGIN
-        if fit.chosen.dof <= reach and (own := expansion.fit(filter, rule)).chosen.dof <= reach:
-            return own
-        return fit
+        if first:
+            # The first choice only says how far to go.
+            return expansion.fit(filter, for_quadrature(rule))
+        return fit_on_quadrature(expansion, filter, rule, len(self._counted) - _MARGIN)
 
     def expansion(self, filter: Filter, earlier: Fit | None, share: float = 1.0, deep: bool = False) -> Expansion:
         """Return the data's expansion in the present space.
@@ -152,7 +149,9 @@ class Projection:
         kept = ritz.sigma > cutoff * norm
         # A probe's part in the null space shows as a node at rounding level, far below anything that the data resolve.
         real = (nodes > max(cutoff * norm, 1e-3 * ritz.sigma[kept].min(initial=norm))) & (weights > 1e-12)
-        trace = np.concatenate([counts[kept], weights[real]])
+        # A tall operator's rank is at most its width, which a random estimate may overshoot.
+        room = max(self._X.dim - counts[kept].sum(), 0)
+        trace = np.concatenate([counts[kept], weights[real] * min(room / (weights[real].sum() or 1), 1)])
         spectrum = Spectrum(
             (np.concatenate([ritz.sigma[kept], nodes[real]]) / norm) ** 2,
             np.concatenate([ritz.u[0, kept] ** 2, np.zeros(real.sum())])[:, None],

@@ -17,7 +17,7 @@ from spectral_ip.operators.decompose import whitened
 from spectral_ip.operators.finite_rank import synthesis
 from spectral_ip.regularization.expansion import Expansion, Fit
 from spectral_ip.regularization.krylov import Effort
-from spectral_ip.regularization.power_law import for_quadrature
+from spectral_ip.regularization.power_law import fit_on_quadrature
 from spectral_ip.regularization.rules import Rule
 from spectral_ip.regularization.spectrum import Spectrum
 from spectral_ip.regularization.standard_form import StandardForm
@@ -127,7 +127,7 @@ class Pencil:
         for relative in (_STRIDE**2, _STRIDE, 1, 1 / _STRIDE):
             self.solve_at(relative * self._unit**2, final=False)
         for _ in range(_MOST_ROUNDS):
-            fit = self.expansion().fit(filter, for_quadrature(rule))
+            fit = fit_on_quadrature(self.expansion(), filter, rule)
             chosen = 0.0 if fit.choice.failures else float(fit.chosen.parameter.item())
             low, high = min(self.solved), max(self.solved)
             # Beyond the values solved for, the measures are a guess; so a choice must have some on either side.

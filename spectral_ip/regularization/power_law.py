@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spectral_ip.filters import Filter
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.regularization.candidates import Candidates
+from spectral_ip.regularization.expansion import Expansion, Fit
 from spectral_ip.regularization.family import Family
 from spectral_ip.regularization.rules import Auto, Rule
 from spectral_ip.regularization.search import Choice, Objective, minimize
@@ -14,6 +16,7 @@ from spectral_ip.regularization.spectrum import Spectrum
 _RANK_DECAYS = (0, 0.5, 1, 1.5, 2, 3, 4, 6)
 _SMOOTHNESSES = (-0.25, 0, 0.25, 0.5, 1, 2)
 _SAMPLES = 32
+_CLEARLY_FEWER = 0.65
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,21 @@ class PowerLaw(Rule):
 def for_quadrature(rule: Rule | None) -> Rule | None:
     """Return the rule that stands in for this one on a spectrum of quadrature nodes."""
     return PowerLaw() if type(rule) is Auto else rule
+
+
+def fit_on_quadrature(expansion: Expansion, filter: Filter, rule: Rule | None, reach: float = 0) -> Fit:
+    """Fit a spectrum whose first `reach` degrees of freedom are exact, and whose others are quadrature nodes.
+
+    Both models fail by filtering too little: `PowerLaw` takes coloured noise for signal, and `Auto` can miss a noise
+    floor that lies within the last nodes. So `Auto` decides where it filters clearly more, or both stay within reach.
+    """
+    stand_in = for_quadrature(rule)
+    fit = expansion.fit(filter, stand_in)
+    if stand_in is rule:
+        return fit
+    own = expansion.fit(filter, rule)
+    dof, own_dof, free = fit.chosen.dof.item(), own.chosen.dof.item(), expansion.spectrum.free
+    return own if max(dof, own_dof) - free <= reach or own_dof - free < _CLEARLY_FEWER * (dof - free) else fit
 
 
 class _Risk:

@@ -20,7 +20,7 @@ from spectral_ip.regularization.family import Family
 from spectral_ip.regularization.krylov import METHOD, Effort, Projection
 from spectral_ip.regularization.penalty import NO_INVERSE
 from spectral_ip.regularization.pencil import Pencil
-from spectral_ip.regularization.power_law import for_quadrature
+from spectral_ip.regularization.power_law import fit_on_quadrature
 from spectral_ip.regularization.rules import Auto, Rule
 from spectral_ip.regularization.search import DENSITY
 from spectral_ip.regularization.standard_form import StandardForm
@@ -173,7 +173,7 @@ class Router:
             # More Ritz values make a sharper cut.
             projection.advance(max(projection.process.steps, 128))
             smooth = projection.expansion(Tikhonov(), smooth, deep=True).fit(Tikhonov(0), None)
-        fit = truncation.soft_cut(smooth.expansion).fit(filter, for_quadrature(rule))
+        fit = fit_on_quadrature(truncation.soft_cut(smooth.expansion), filter, rule)
         if rule is None:
             raise ConvergenceError(
                 f"{filter} needs more than {truncation.most_triplets(self.form)} triplets, too many to compute "

@@ -5,6 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import scipy.signal
 import scipy.sparse
 import scipy.sparse.linalg
 from enrolled import FILTERS, fixed, normal, relative_error, summation
@@ -100,6 +101,20 @@ class TestMatrixFree:
         last = pickle.loads(pickle.dumps(caught.value)).solution
         assert 1e-5 < relative_error(last.x, plain.solve(y, last.filter).x) < 0.1
         assert last.residual_norm == pytest.approx(np.linalg.norm(problem.operator @ last.x - y))
+
+    @pytest.mark.parametrize("name", ["tikhonov", "landweber", "cgls", "tsvd"])
+    def test_coloured_noise_is_not_taken_for_signal(self, name):
+        t = (np.arange(400) + 0.5) / 400
+        A, x = np.minimum.outer(t, t) * (1 - np.maximum.outer(t, t)), t * np.sin(np.pi * t) ** 2
+        noise = scipy.signal.lfilter([1], [1, -0.8], np.random.default_rng(0).standard_normal(400))
+        y = A @ x + 0.01 * np.linalg.norm(A @ x) / np.linalg.norm(noise) * noise
+        found, plain = (sip.solve(A, y, name, method=method).x for method in ("golub-kahan", "svd"))
+        assert relative_error(found, x) < min(1.1 * relative_error(plain, x), 0.1)
+
+    def test_degrees_of_freedom_stay_within_the_unknowns(self):
+        A = np.random.default_rng(0).standard_normal((600, 300))
+        for seed in range(4):
+            assert 280 < sip.solve(A, A[:, 0], sip.Tikhonov(0), method="golub-kahan", seed=seed).dof <= 300 + 1e-9
 
     def test_a_late_singular_value_is_waited_for(self):
         sigma = np.r_[np.linspace(1, 0.5, 400), 1e-9]
@@ -258,6 +273,15 @@ def test_large_sparse_products():
     assert relative_error(A @ x, M @ x) < 1e-14
     assert relative_error(A.H @ y, M.T @ y) < 1e-14
     assert A.hs_norm() == pytest.approx(np.linalg.norm(M.data))
+
+
+def test_pylops_operators_take_shaped_data():
+    pylops = pytest.importorskip("pylops")
+    A, L = pylops.signalprocessing.Convolve2D((9, 7), DISC, offset=(2, 2)), pylops.Gradient((9, 7), kind="forward")
+    y = np.random.default_rng(0).standard_normal((9, 7))
+    expected = np.linalg.lstsq(np.vstack([A.todense(), L.todense()]), np.r_[y.ravel(), np.zeros(L.shape[0])])[0]
+    assert relative_error(sip.solve(A, y, sip.Tikhonov(1), penalty=L).x, expected.reshape(9, 7)) < 1e-10
+    assert sip.solve(A, y.ravel(), sip.Tikhonov(1)).x.shape == (63,)
 
 
 def test_scipy_takes_our_operators():
