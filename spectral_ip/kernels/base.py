@@ -190,5 +190,12 @@ class Product(_Pair):
         return f"{self.left} * {self.right}"
 
 
+def one_each(values: Any, name: str, x: Array) -> Array:
+    """Return a parameter that is one number, or one for each coordinate, as the latter."""
+    if np.ndim(values) and len(values) != x.shape[1]:
+        raise ValueError(f"{name} has {len(values)} entries, but the points have {x.shape[1]} coordinates")
+    return np.full(x.shape[1], values)
+
+
 def _as_kernel(term: Kernel | float) -> Kernel:
     return term if isinstance(term, Kernel) else Constant(term)

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.special
 from scipy.spatial.distance import cdist
 
-from spectral_ip.kernels.base import BuiltIn
+from spectral_ip.kernels.base import BuiltIn, one_each
 from spectral_ip.linalg.arrays import Array, as_array, as_positive
 
 FUSED_FROM = 2**20
@@ -42,7 +42,7 @@ class Radial(BuiltIn):
 
     def _placed(self, x: Array) -> tuple[Array, Array]:
         """Return the points between which distances are taken, and the length scale of each coordinate."""
-        return x, _one_each(self.sigma, "sigma", x)
+        return x, one_each(self.sigma, "sigma", x)
 
     def matrix(self, x: Array, z: Array) -> Array:
         (x, lengths), (z, _) = self._placed(x), self._placed(z)
@@ -119,12 +119,12 @@ class Periodic(Radial):
 
     def _placed(self, x: Array) -> tuple[Array, Array]:
         # It is the Gaussian kernel on a circle. The remainder is exact, however many periods have passed.
-        period = _one_each(self.period, "period", x)
+        period = one_each(self.period, "period", x)
         angle = np.fmod(x, period) / period * (2 * np.pi)
-        return np.hstack([np.cos(angle), np.sin(angle)]), np.tile(np.sqrt(2) * _one_each(self.sigma, "sigma", x), 2)
+        return np.hstack([np.cos(angle), np.sin(angle)]), np.tile(np.sqrt(2) * one_each(self.sigma, "sigma", x), 2)
 
     def dense_on(self, x: Array) -> bool:
-        return bool((np.ptp(x, axis=0) < _one_each(self.period, "period", x)).all())
+        return bool((np.ptp(x, axis=0) < one_each(self.period, "period", x)).all())
 
 
 def _lengths(value: Any, name: str) -> float | tuple[float, ...]:
@@ -132,12 +132,6 @@ def _lengths(value: Any, name: str) -> float | tuple[float, ...]:
     if array.ndim > 1 or array.size == 0 or (array <= 0).any():
         raise ValueError(f"{name} must be a positive number, or one for each coordinate, not {value}")
     return tuple(array.tolist()) if array.ndim else float(array)
-
-
-def _one_each(lengths: Any, name: str, x: Array) -> Array:
-    if np.ndim(lengths) and len(lengths) != x.shape[1]:
-        raise ValueError(f"{name} has {len(lengths)} entries, but the points have {x.shape[1]} coordinates")
-    return np.full(x.shape[1], lengths)
 
 
 def _fuses(entries: int) -> bool:

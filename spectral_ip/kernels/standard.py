@@ -3,30 +3,40 @@
 import itertools
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from spectral_ip.kernels.base import BuiltIn
-from spectral_ip.linalg.arrays import Array, as_count, as_positive, magnitudes
+from spectral_ip.kernels.base import BuiltIn, one_each
+from spectral_ip.linalg.arrays import Array, as_array, as_count, as_positive, magnitudes
 from spectral_ip.linalg.memory import require_memory
 
 
 @dataclass(frozen=True)
 class Linear(BuiltIn):
-    """K(x, x′) = x·x′."""
+    """K(x, x′) = (x − origin)·(x′ − origin), where `origin` is one number or one for each coordinate."""
+
+    origin: Any = 0.0
+
+    def __post_init__(self) -> None:
+        origin = as_array(self.origin, "origin", real=True)
+        object.__setattr__(self, "origin", tuple(origin.ravel().tolist()) if origin.ndim else float(origin))
 
     def matrix(self, x: Array, z: Array) -> Array:
-        return np.asarray(x @ z.T)
+        return np.asarray(self.span(x) @ self.span(z).T)
 
     def diagonal(self, x: Array) -> Array:
-        return np.asarray(np.einsum("ij,ij->i", x, x))
+        features = self.span(x)
+        return np.asarray(np.einsum("ij,ij->i", features, features))
 
     def product(self, x: Array, z: Array, coefficients: Array) -> Array:
-        return np.asarray(x @ (z.T @ coefficients)) if len(z) else super().product(x, z, coefficients)
+        if len(z) == 0:
+            return super().product(x, z, coefficients)
+        return np.asarray(self.span(x) @ (self.span(z).T @ coefficients))
 
     def span(self, x: Array) -> Array:
-        return x
+        return x - one_each(self.origin, "origin", x) if np.any(self.origin) else x
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,9 @@ class ClusterExamples(Examples):
         arrays = dask.compute(*(None if a is None else _taken(a, rows) for a in (self.x, self.y, self.weights)))
         return Examples(arrays[0], arrays[1], arrays[2], self.classes)
 
+    def weights_at(self, rows: Array) -> Array:
+        return np.asarray(_taken(self.weights, rows).compute())
+
     def total(self, summarise: Any) -> Any:
         blocks = [a.to_delayed().ravel() for a in (self.x, self.y, self.weights) if a is not None]
         # As a task of its own, the basis inside `summarise` travels to each worker once.

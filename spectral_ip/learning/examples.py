@@ -67,13 +67,21 @@ class Examples:
             raise ValueError(f"y holds the label {part.y[~hits.any(axis=1)][0]}, which is not among {self.classes}")
         return Block(x, 2.0 * (hits[:, 1:] if len(self.classes) == 2 else hits) - 1, weights)
 
+    def weights_at(self, rows: Array) -> Array:
+        """Return the weights of these increasing rows."""
+        return np.asarray(self.weights[rows])
+
     def sample(self, count: int, rng: np.random.Generator) -> Block:
         """Return up to this many examples drawn without replacement, heavy ones tending to come first."""
-        rows = np.arange(len(self)) if count >= len(self) else np.sort(rng.choice(len(self), count, replace=False))
-        block = self.read(rows).used()
-        if len(block.x) == 0 and count < len(self):
-            return self.sample(8 * count, rng)[:count]
-        require_weight(block.weights.sum())
+        rows, tried = np.empty(0, int), 0
+        # Examples of weight zero are not there, so they must not use up the sample.
+        while len(rows) < count and tried < len(self):
+            tried = min(max(count, 4 * tried), len(self))
+            rows = np.arange(tried) if tried == len(self) else np.sort(rng.choice(len(self), tried, replace=False))
+            if self.weights is not None:
+                rows = rows[self.weights_at(rows) != 0]
+        require_weight(len(rows))
+        block = self.read(rows if len(rows) <= count else np.sort(rng.choice(rows, count, replace=False)))
         return block[np.argsort(rng.exponential(size=len(block.x)) / block.weights)]
 
     def joined(self, other: "Examples") -> "Examples":

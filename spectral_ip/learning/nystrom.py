@@ -174,8 +174,14 @@ class Stream:
         # On a unit diagonal, each column is factored to its own relative accuracy, however small it is.
         lengths = np.sqrt(gram.diagonal().clip(0))
         safe = np.where(lengths > 0, lengths, 1)
-        factor = semidefinite_factor(gram / safe / safe[:, None], rounding_level(len(gram)) / 8)[0].T * lengths
-        return factor[:, :m], factor[:, m], factor[:, m + 1 :] * self.summariser.scale
+        gram, floor = gram / safe / safe[:, None], rounding_level(len(gram)) / 8
+        factor, pivots = semidefinite_factor(gram[: m + 1, : m + 1], floor)
+        inside = scipy.linalg.solve_triangular(factor[pivots], gram[pivots, m + 1 :], lower=True)
+        # The rest of y gets a row of its own. Factored with the features, it could be reached through their rounding
+        # error wherever they are dependent, and a rule would then see the noise vanish as λ → 0.
+        beyond = np.sqrt((1 - np.square(inside).sum(axis=0)).clip(floor))
+        columns = np.vstack([factor.T * lengths[: m + 1], np.zeros(m + 1)])
+        return columns[:, :m], columns[:, m], np.vstack([inside, beyond]) * lengths[m + 1 :] * self.summariser.scale
 
 
 def _check_lengths(kernel: Kernel, x: Array, features: Array) -> None:

@@ -25,6 +25,9 @@ from spectral_ip.regularization.search import Choice, Criterion, Objective, firs
 from spectral_ip.regularization.solution import Solution
 from spectral_ip.spaces import RKHS, Euclidean, KernelExpansion
 
+_FAINTEST = 0.01
+"""The least σ₁²/λ of a classifier."""
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -120,14 +123,17 @@ class Task:
         return cls(problem, y, count, None, span.kernel, span.centers, span.whitener.__matmul__, shift)
 
     def solve(self, filter: Filter, rule: Rule | None = None, shared: bool = False) -> Solution:
-        """Solve for each output; with `shared`, at the median of their parameters. No rule means the default one."""
+        """Solve for each output; with `shared`, as scores of classes with one parameter. No rule means the default."""
         if filter.parameter is not None:
             return self.problem.solve(self.data, filter)
-        solution = self.problem.solve(self.data, filter, _OnExamples(rule, self))
-        if not shared or self.data.shape[1] == 1:
+        solution = self.problem.solve(self.data, filter, _OnExamples(rule, self, shared))
+        positions = np.concatenate([fit.choice.p for fit in solution.fits])
+        if not shared or (positions == positions[0]).all():
             return solution
-        positions = np.sort(np.concatenate([fit.choice.p for fit in solution.fits]))
-        return self.problem.solve(self.data, solution.fits[0].family.filter_at(positions[len(positions) // 2]))
+        # Rare or absent classes may be the majority in number, so each counts by its share of ‖y‖².
+        weights = np.concatenate([shares(fit.family) for fit in solution.fits])
+        median = np.quantile(positions, 0.5, weights=weights, method="inverted_cdf")
+        return self.problem.solve(self.data, solution.fits[0].family.filter_at(median))
 
     def model(self, x: Any, terms: Array | None) -> Model:
         """Return the functions of a block of solutions and their unpenalised terms."""
@@ -150,6 +156,19 @@ class Task:
         """
         estimate, size = self.criterion(family), self.count if self.copies is None else len(self.copies)
         return lambda c: estimate(c) * (1 + c.size / (4 * unit)) ** (2 / size)
+
+
+def shares(family: Family) -> Array:
+    """Return each output's share of Σ‖y‖²."""
+    norms = family.spectrum.scale * (family.spectrum.data.sum(axis=0) > 0)
+    squares = np.square(norms / norms.max()) if norms.any() else np.ones(len(norms))
+    return np.asarray(squares / squares.sum())
+
+
+def pooled(criterion: Criterion, family: Family) -> Criterion:
+    """Return a criterion in units of each output's ‖y‖², summed over the outputs and given to them all."""
+    weights = shares(family)
+    return lambda c: (np.where(weights > 0, criterion(c), 0) @ weights)[:, None].repeat(len(weights), axis=1)
 
 
 def equivalent_lams(solution: Solution) -> Array:
@@ -184,6 +203,7 @@ class _OnExamples(Rule):
 
     rule: Rule | None
     task: Task = field(repr=False)
+    shared: bool = False
 
     @property
     def name(self) -> str:
@@ -209,7 +229,13 @@ class _OnExamples(Rule):
         return rule.choose(replace(expansion, spectrum=spectrum).family(family.filter))
 
     def _by_default(self, family: Family) -> Choice:
-        choice = minimize(Objective(self.name, self.task.guarded(family), family), textbook=False)
+        criterion = self.task.guarded(family)
+        choice = minimize(
+            Objective(self.name, pooled(criterion, family) if self.shared else criterion, family), textbook=False
+        )
+        if self.shared and len(family.spectrum.s):
+            # With one example of each class, leaving it out favours f = 0, which ranks no class above another.
+            choice = Choice(choice.p.clip(1 if family.discrete else _FAINTEST), choice.curves)
         if family.discrete and not isinstance(family.filter, IterativeFilter):
             return Choice(choice.p, choice.curves)
         # The minimum is flat, so rounding error moves it. On a fine grid it is the same in any order of summation.

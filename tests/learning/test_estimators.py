@@ -3,11 +3,13 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from enrolled import normal
 from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -158,6 +160,51 @@ def test_classifier():
     model = SpectralClassifier(KERNEL).fit(x, names)
     scores = SpectralRegressor(KERNEL, lam=model.lam_).fit(x, 2 * np.eye(3)[y] - 1).predict(x)
     assert model.decision_function(x) == pytest.approx(scores)
+
+
+@pytest.mark.parametrize("rule", [None, "gcv"])
+def test_rare_and_absent_classes_do_not_set_lam(rule):
+    labels = (X[:, 0] > 0).astype(int)
+    plain = SpectralClassifier(rule=rule).fit(X, labels)
+    padded = SpectralClassifier(plain.kernel_, rule=rule).partial_fit(X, labels, classes=range(7))
+    assert padded.lam_ == pytest.approx(plain.lam_, rel=1e-3)
+    labels[:4] = 2, 3, 4, 5
+    assert SpectralClassifier(rule=rule).fit(X, labels).score(NEW, NEW[:, 0] > 0) > 0.9
+
+
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_one_example_of_each_class(count):
+    for seed in range(4):
+        x = normal(seed, count, 5)
+        assert SpectralClassifier().fit(x, range(count)).predict(x).tolist() == list(range(count))
+
+
+def test_a_constant_output_leaves_the_others_alone():
+    both = SpectralRegressor().fit(X, np.c_[Y, np.full(120, 0.3), np.ones(120)])
+    assert both.predict(NEW)[:, 0] == pytest.approx(SpectralRegressor().fit(X, Y).predict(NEW), abs=1e-9)
+
+
+@pytest.mark.parametrize(("size", "d"), [(50, 3), (20, 40), (7000, 3)])
+def test_linear_kernel_is_ridge_regression_on_time_stamps(size, d):
+    x, new = normal(0, size, d), normal(1, 9, d)
+    y = x[:, 0] - x[:, 1] + normal(2, size)
+    model = SpectralRegressor("linear", lam=1e-3).fit(x + 1.7e9, y)
+    assert model.predict(new + 1.7e9) == pytest.approx(Ridge(1e-3 * size).fit(x, y).predict(new), abs=1e-5)
+    by_hand = model.kernel_(new + 1.7e9, model.centers_) @ model.dual_coef_ + model.intercept_
+    assert by_hand == pytest.approx(model.predict(new + 1.7e9))
+
+
+def test_linear_kernel_keeps_a_small_feature_beside_a_huge_one():
+    model = SpectralRegressor("linear").fit(X * [1e9, 1], X[:, 1] + 0.01 * normal(3, 120))
+    assert model.predict(NEW * [1e9, 1]) == pytest.approx(NEW[:, 1], abs=0.01)
+
+
+def test_path_refuses_columns_in_another_order():
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    path = SpectralRegressor(KERNEL).path(frame, Y, [1e-3])
+    assert path.predict(frame) == pytest.approx(path.predict(X))
+    with pytest.raises(ValueError, match="columns"):
+        path.predict(frame[["b", "a"]])
 
 
 @pytest.mark.parametrize("n_centers", [None, 2])

@@ -39,7 +39,8 @@ def by_qr(kernel, centers, lam, weights):
 @pytest.mark.parametrize("block_size", [137, 1500])
 @pytest.mark.parametrize("lam", [1e-4, 1e-12])
 @pytest.mark.parametrize(
-    ("sigma", "condition", "whitened"), [(0.4, 1, (150, 150)), (1, 1e4, (0, 99)), (3, 1e12, (50, 149))]
+    ("sigma", "condition", "whitened"),
+    [(0.15, 1, (150, 150)), (0.4, 1, (0, 0)), (1, 1e4, (0, 99)), (3, 1e12, (50, 149))],
 )
 def test_against_qr_of_the_features(sigma, condition, whitened, lam, block_size):
     kernel, centers = k.Gaussian(sigma), X[:150]
@@ -93,6 +94,41 @@ def test_large_data_change_route_unasked():
     model = SpectralRegressor(KERNEL).fit(x, np.sin(x[:, 0]))
     assert "streamed" in model.method_
     assert model.predict(NEW[:, :1]) == pytest.approx(np.sin(NEW[:, 0]), abs=1e-5)
+
+
+@pytest.mark.parametrize("rule", [None, "gcv"])
+@pytest.mark.parametrize("sigma", [0.03, 0.1])
+def test_noise_stays_out_of_reach_when_the_centres_span_the_constant(sigma, rule):
+    x = np.random.default_rng(1).uniform(size=(20_000, 1))
+    truth = np.sin(20 * x[:, 0])
+    y = truth + normal(0, 20_000)
+    model = SpectralRegressor(k.Gaussian(sigma), rule=rule).fit(x, y)
+    assert np.std(model.predict(x) - truth) < 0.07
+    assert model.path(x, y).errors.min() == pytest.approx(1, abs=0.03)
+
+
+def test_zero_weights_do_not_use_up_the_centres():
+    weights = np.arange(4000) < 60
+    alone = SpectralRegressor(KERNEL, lam=1e-4).fit(X[:60], Y[:60]).predict(NEW)
+    for x in X, da.from_array(X, (1000, 3)):
+        with dask.config.set(scheduler="sync"):
+            model = SpectralRegressor(KERNEL, lam=1e-4, n_centers=60).fit(x, Y, weights)
+        assert model.predict(NEW) == pytest.approx(alone, abs=1e-6)
+
+
+def test_bandwidth_finds_detail_that_a_thin_sample_hides(monkeypatch):
+    monkeypatch.setattr(selection, "_SAMPLE", 200)
+    monkeypatch.setattr(selection, "_PATCH", 200)
+    x = np.linspace(0, 1, 8000)[:, None]
+    truth = np.sin(150 * x[:, 0])
+    model = SpectralRegressor(n_centers=300).fit(x, truth + 2.5 * normal(0, 8000))
+    assert np.std(model.predict(x) - truth) < 0.35
+
+
+def test_few_centres_get_a_wider_kernel():
+    x, y = X[:200, :2], np.sign(X[:200, 0] * X[:200, 1])
+    narrow = SpectralRegressor(SpectralRegressor().fit(x, y).kernel_, n_centers=10).fit(x, y)
+    assert SpectralRegressor(n_centers=10).fit(x, y).score(x, y) > narrow.score(x, y)
 
 
 def test_leave_one_out_never_gathers_a_large_dask_array():

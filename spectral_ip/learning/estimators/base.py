@@ -9,12 +9,13 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from spectral_ip.kernels import Kernel, Precomputed
+from spectral_ip.filters import Filter
+from spectral_ip.kernels import Kernel, Linear, Precomputed
 from spectral_ip.kernels.radial import Radial
 from spectral_ip.learning.estimators.parameters import Parameters, as_kernel
 from spectral_ip.learning.examples import Examples, distinct_rows
 from spectral_ip.learning.nystrom import Span, Stream, Summariser
-from spectral_ip.learning.selection import EXACT_UP_TO, draw_centers, with_bandwidth
+from spectral_ip.learning.selection import EXACT_UP_TO, draw_centers, linear_basis, with_bandwidth
 from spectral_ip.learning.task import Model, Task, equivalent_lams
 from spectral_ip.linalg.arrays import Array, as_count, as_points
 from spectral_ip.linalg.memory import require_memory
@@ -85,9 +86,7 @@ class SpectralEstimator(Parameters):
         if count is not None:
             count = min(count, len(examples)) if isinstance(self.centers, str) else count
             require_memory(20 * count**2, f"a fit on {count:,} centres", "lower n_centers")
-        if isinstance(kernel, Radial) and not isinstance(self.kernel, Kernel):
-            kernel = with_bandwidth(kernel, examples, filter, intercept, rng)
-        basis = kernel if count is None else Span.of(kernel, self._centers(kernel, examples, count, rng))
+        basis = self._basis(kernel, examples, count, filter, rng)
         if count is None or len(examples) <= _PILOT_PER_CENTER * count or (rule and rule.needs):
             if count is not None and len(examples) > max(_PILOT_PER_CENTER * count, EXACT_UP_TO):
                 what = f"a rule that reads the features of all {len(examples):,} examples"
@@ -102,9 +101,25 @@ class SpectralEstimator(Parameters):
         stream = Stream(basis, summariser, examples.total(summariser))
         return Task.summed(stream, intercept), None if self._precomputed else stream
 
-    def _centers(self, kernel: Kernel, examples: Examples, count: int, rng: np.random.Generator) -> Array:
+    def _basis(
+        self, kernel: Kernel, examples: Examples, count: int | None, filter: Filter, rng: np.random.Generator
+    ) -> Kernel | Span:
+        """Return the kernel, with its bandwidth chosen, or its span on the centres."""
+        given, intercept = self._given_centers(examples), bool(self.fit_intercept)
+        if isinstance(kernel, Radial) and not isinstance(self.kernel, Kernel):
+            kernel = with_bandwidth(kernel, examples, filter, intercept, count if given is None else given, rng)
+        if given is not None:
+            return Span.of(kernel, given)
+        if type(kernel) is Linear:
+            basis = linear_basis(kernel, examples.sample(100, rng), intercept, count or len(examples))
+            if isinstance(basis, Span):
+                return basis
+            kernel = basis
+        return kernel if count is None else Span.of(kernel, draw_centers(kernel, examples, count, self.centers, rng))
+
+    def _given_centers(self, examples: Examples) -> Array | None:
         if isinstance(self.centers, str):
-            return draw_centers(kernel, examples, count, self.centers, rng)
+            return None
         centers = as_points(self.centers, "centers")
         if centers.shape[1] != examples.x.shape[1] or len(centers) == 0:
             raise ValueError(f"centers has shape {centers.shape}, but points have {examples.x.shape[1]} coordinates")

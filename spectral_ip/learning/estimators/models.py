@@ -27,9 +27,12 @@ class RegressionPath:
     dof: Array
     errors: Array
     _model: Model
+    _names: Any = None
 
     def predict(self, X: Any) -> Array:
         """Return the predictions, with one column for each parameter."""
+        if self._names is not None and list(getattr(X, "columns", self._names)) != list(self._names):
+            raise ValueError(f"X has the columns {list(X.columns)}, but the fit had {list(self._names)}")
         points, model = as_points(X, "X"), self._model
         if model.kernel is not None and points.shape[1] != model.centers.shape[1]:
             raise ValueError(f"X has {points.shape[1]} features, but the fit had {model.centers.shape[1]}")
@@ -102,14 +105,14 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
         family = path.candidates.family
         errors = task.criterion(family)(path.candidates)[:, 0] * family.spectrum.scale**2
         model = task.model(*task.problem.form.restore(family.expansion.solutions(path.candidates), task.data))
-        return RegressionPath(path.parameters, path.dof, errors, model)
+        return RegressionPath(path.parameters, path.dof, errors, model, getattr(scratch, "feature_names_in_", None))
 
 
 class SpectralClassifier(ClassifierMixin, SpectralEstimator):  # type: ignore[misc]
     """Classification by regression on targets ±1, each class against the rest, from one decomposition.
 
-    It has the parameters and attributes of `SpectralRegressor`, and `classes_`. The classes share one λ: the median of
-    those that the rule chooses for them.
+    It has the parameters and attributes of `SpectralRegressor`, and `classes_`. The classes share one λ. The default
+    rule minimises their summed error; a named rule gives the median of its choices, each class counting by its size.
     """
 
     _regression = False
