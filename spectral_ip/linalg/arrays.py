@@ -79,9 +79,9 @@ def tabulate(function: Any, name: str, shape: tuple[int, ...], *arguments: Array
     return values if values.shape == shape else np.broadcast_to(values, shape).copy()
 
 
-def squared(x: Array) -> Array:
-    """Return |x|² entry by entry."""
-    result: Array = x.real**2 + x.imag**2 if np.iscomplexobj(x) else x * x
+def squared(x: Array, *, overwrite: bool = False) -> Array:
+    """Return |x|² entry by entry; with `overwrite`, in x's own memory if it is real."""
+    result: Array = x.real**2 + x.imag**2 if np.iscomplexobj(x) else np.multiply(x, x, out=x if overwrite else None)
     return result
 
 

@@ -46,23 +46,22 @@ def binned(spectrum: Spectrum) -> Spectrum:
     keys -= first
     trace = spectrum.trace
     counts = np.bincount(keys, trace) if any(trace.strides) else np.bincount(keys) * trace[0]
-    pools = np.column_stack([counts, *(np.bincount(keys, w) for w in spectrum.data.T)])
-    lowest_of_head = len(pools) - np.searchsorted(np.cumsum(pools[::-1, 0]), _HEAD, "right")
-    head, full = np.flatnonzero(keys >= lowest_of_head), np.flatnonzero(pools[:lowest_of_head].any(axis=1))[::-1]
+    pools = np.array([counts, *(np.bincount(keys, w) for w in spectrum.data.T)])
+    lowest_of_head = len(counts) - np.searchsorted(np.cumsum(counts[::-1]), _HEAD, "right")
+    head, full = np.flatnonzero(keys >= lowest_of_head), np.flatnonzero(pools[:, :lowest_of_head].any(axis=0))[::-1]
     centres = (((full + first) << _SHIFT) + (1 << _SHIFT - 1)).view(float).clip(least, 1)
     centres[-1:] = least
-    depth, pools = -np.log(centres), pools[full]
+    depth, pools = -np.log(centres), pools.take(full, axis=1)
     # The nodes are evenly spaced in a blend of log s and log rank, the two scales on which a rule's models vary.
-    blend = depth + 2 * np.log(len(head) + 1 + np.cumsum(pools[:, 0]))
+    blend = depth + 2 * np.log(len(head) + 1 + np.cumsum(pools[0]))
     nodes = np.unique(np.interp(np.linspace(blend[0], blend[-1], _ATOMS), blend, depth))
-    below, share = np.divmod(np.interp(depth, nodes, np.arange(len(nodes))), 1)
-    below = below.astype(int)
-    shared = np.column_stack(
-        [
-            np.bincount(below, w * (1 - share), len(nodes)) + np.bincount(below + 1, w * share, len(nodes) + 1)[:-1]
-            for w in pools.T
-        ]
-    )
+    place = np.interp(depth, nodes, np.arange(len(nodes)))
+    below = place.astype(int)
+    share, runs = place - below, np.flatnonzero(np.diff(below, prepend=-1))
+    shared = np.zeros((len(nodes) + 1, len(pools)))
+    shared[below[runs]] = np.add.reduceat(pools * (1 - share), runs, axis=1).T
+    shared[below[runs] + 1] += np.add.reduceat(pools * share, runs, axis=1).T
+    shared = shared[:-1]
     used = shared.any(axis=1)
     return replace(
         spectrum,

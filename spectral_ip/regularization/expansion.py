@@ -43,7 +43,7 @@ class Expansion:
         coefficients, outside = _split(system.left, data) if missing else (system.left.adjmat(data), 0 * scale)
         spectrum = Spectrum(
             (system.sigma / norm) ** 2,
-            squared(coefficients / scale),
+            squared(coefficients / scale, overwrite=True),
             np.broadcast_to(1.0, rank) if rank > binning.BIN_FROM else np.ones(rank),
             (outside / scale) ** 2,
             missing,
