@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 from spectral_ip.kernels import Kernel
 from spectral_ip.kernels.custom import SLACK, checked_diagonal, checked_gram
+from spectral_ip.learning.census import Census
 from spectral_ip.learning.examples import Block, Examples
 from spectral_ip.linalg.arrays import EPS, Array, magnitudes, rounding_level
 from spectral_ip.linalg.cholesky import FLOOR, semidefinite_factor
@@ -74,13 +75,14 @@ class Span:
 
 @dataclass(frozen=True, eq=False)
 class Sums:
-    """Σ wᵢ·vᵢvᵢᵀ for vᵢ = (partly whitened features, 1, y), and the number of observations."""
+    """Σ wᵢ·vᵢvᵢᵀ for vᵢ = (partly whitened features, 1, y), the number of observations, and how many of them differ."""
 
     products: Array
     count: float
+    census: Census
 
     def __add__(self, other: "Sums") -> "Sums":
-        return Sums(self.products + other.products, self.count + other.count)
+        return Sums(self.products + other.products, self.count + other.count, self.census + other.census)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,10 +119,13 @@ class Summariser:
         """Sum over blocks. A local call uses the threads and shows progress; on a cluster both are the scheduler's."""
         size = len(self.centers) + 1 + len(self.shift)
         products, counts = np.zeros((size, size)), np.zeros(())
+        census = Census(np.empty(0, np.uint64), self._kept)
         with tqdm(total=len(examples), desc="fitting", unit_scale=True, delay=2, leave=False, disable=not local) as bar:
 
-            def collect(part: tuple[Array, Array, float]) -> None:
-                gram, border, count = part
+            def collect(part: tuple[Array, Array, float, Census]) -> None:
+                nonlocal census
+                gram, border, count, seen = part
+                census += seen
                 products[: len(gram), : len(gram)] += gram
                 products[:, len(gram) :] += border
                 counts[...] += count
@@ -132,9 +137,14 @@ class Summariser:
             )
         m = len(self.centers)
         products[m:, :m] = products[:m, m:].T
-        return Sums(products, float(counts))
+        return Sums(products, float(counts), census)
 
-    def _block(self, block: Block) -> tuple[Array, Array, float]:
+    @property
+    def _kept(self) -> int:
+        """The census is exact while the centres could come near to interpolating the distinct examples."""
+        return max(4 * len(self.centers), 256)
+
+    def _block(self, block: Block) -> tuple[Array, Array, float, Census]:
         K = self.kernel.matrix(block.x, self.centers) if len(block.x) else np.empty((0, len(self.centers)))
         k, m = self.transform.shape
         for rows in row_blocks(len(K), _PANEL) if 0 < k < m else ():
@@ -149,7 +159,8 @@ class Summariser:
             roots = np.sqrt(block.weights)[:, None]
             K *= roots
             others *= roots
-        return K.T @ K, np.vstack([(others.T @ K).T, others.T @ others]), float(block.copies.sum())
+        border = np.vstack([(others.T @ K).T, others.T @ others])
+        return K.T @ K, border, float(block.copies.sum()), Census.of(block, self._kept)
 
 
 @dataclass(frozen=True, eq=False)

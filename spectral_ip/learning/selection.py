@@ -59,7 +59,7 @@ def with_bandwidth(
         span = Span.of(kernel, points)
         summariser = Summariser.of(span, pool[: 2 * len(points)], intercept, None)
         task = Task.summed(Stream(span, summariser, summariser(jury, True)), intercept)
-        return _score(replace(task, count=len(pool.x)), filter, evidence=False)
+        return _score(task, filter, evidence=False)
 
     return min(overall, local, key=error)
 
@@ -144,8 +144,8 @@ def linear_basis(kernel: Linear, sample: Block, intercept: bool, most: int) -> K
     An intercept makes the origin arbitrary, so it is moved into the data. With one centre along each axis the features
     are the coordinates themselves, and their squares are never formed.
     """
-    if intercept:
-        kernel = Linear(np.median(sample.x, axis=0))
+    if intercept and np.ptp(sample.x, axis=0).any():
+        kernel = Linear(sample.x.mean(axis=0))
     d = sample.x.shape[1]
     if d > most:
         return kernel

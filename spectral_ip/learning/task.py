@@ -73,6 +73,8 @@ class Task:
         What was subtracted from y.
     whole : array or float
         See `Leverages`.
+    distinct : float
+        The number of observations if equal examples count once.
     """
 
     problem: Problem
@@ -82,6 +84,7 @@ class Task:
     kernel: Kernel
     centers: Array
     expand: Callable[[Any], Array]
+    distinct: float
     shift: Any = 0.0
     whole: Any = 0.0
 
@@ -107,10 +110,12 @@ class Task:
 
         problem = prepare(A, nuisance=np.ones(Y.dim) if intercept else None, method="svd")
         copies, site = np.bincount(place, given.copies), distinct_rows(used.x)[1]
+        if _is_table(used.x, site.max() + 1):
+            return cls(problem, used.y, float(copies.sum()), copies, kernel, centers, expand, copies.sum())
         # Equal examples may be independent observations, or one observation entered twice, and leaving out one copy
         # then rewards interpolation. Where nothing shows which (no other y at that x), the two count equally.
         whole = 0.5 * ((copies > 1) & (np.bincount(site)[site] == 1))
-        return cls(problem, used.y, float(copies.sum()), copies, kernel, centers, expand, whole=whole)
+        return cls(problem, used.y, float(copies.sum()), copies, kernel, centers, expand, len(copies), whole=whole)
 
     @classmethod
     def summed(cls, stream: Stream, intercept: bool) -> "Task":
@@ -120,7 +125,11 @@ class Task:
             _computed(features, Euclidean(len(y))), nuisance=constant if intercept else None, method="svd"
         )
         count, shift = stream.sums.count, stream.summariser.shift
-        return cls(problem, y, count, None, span.kernel, span.centers, span.whitener.__matmul__, shift)
+        distinct = stream.sums.census.distinct() or count
+        distinct = count if _is_table(span.centers, distinct) and distinct <= len(span.centers) else distinct
+        # Equal examples count as in `direct`, unless they are too many to be a table that the fit could learn.
+        whole = 0.5 if distinct <= 2 * len(span.centers) else 1.0
+        return cls(problem, y, count, None, span.kernel, span.centers, span.whitener.__matmul__, distinct, shift, whole)
 
     def solve(self, filter: Filter, rule: Rule | None = None, shared: bool = False) -> Solution:
         """Solve for each output; with `shared`, as scores of classes with one parameter. No rule means the default."""
@@ -146,7 +155,11 @@ class Task:
         """Return the estimate of the prediction error, in units of ‖y‖²: leave-one-out, or GCV on sums."""
         if self.copies is not None:
             return Leverages(family.expansion, self.copies, self.whole)
-        return lambda c: c.misfit / (1 - c.dof / self.count) ** 2
+
+        def gcv(c: Candidates, count: float) -> Array:
+            return np.asarray(c.misfit / (1 - c.dof / count).clip(1e-100) ** 2)
+
+        return lambda c: (1 - self.whole) * gcv(c, self.count) + self.whole * gcv(c, self.distinct)
 
     def guarded(self, family: Family, unit: float = 1.0) -> Criterion:
         """Return that estimate times (1 + ‖f‖²σ₁²/(4·unit·‖y‖²))^(2/ℓ).
@@ -154,8 +167,14 @@ class Task:
         The estimate has a noise of order 1/ℓ, and in small samples a lucky dip often lies at a function with a huge
         norm, which is wild between and beyond the examples. The factor makes such a function earn its norm.
         """
-        estimate, size = self.criterion(family), self.count if self.copies is None else len(self.copies)
-        return lambda c: estimate(c) * (1 + c.size / (4 * unit)) ** (2 / size)
+        estimate = self.criterion(family)
+        return lambda c: estimate(c) * (1 + c.size / (4 * unit)) ** (2 / self.distinct)
+
+
+def _is_table(x: Array, sites: float) -> bool:
+    """Whether this many points fill a good part of a grid of two or three levels, on which repeats come by chance."""
+    levels = 1 + np.count_nonzero(np.diff(np.sort(x, axis=0), axis=0), axis=0)
+    return bool(levels.max() <= 3 and np.log(levels).sum() < np.log(4.5 * sites))
 
 
 def shares(family: Family) -> Array:

@@ -107,6 +107,23 @@ def test_noise_stays_out_of_reach_when_the_centres_span_the_constant(sigma, rule
     assert model.path(x, y).errors.min() == pytest.approx(1, abs=0.03)
 
 
+@pytest.mark.parametrize(("size", "copies", "weight"), [(100, 10, 1), (1000, 4, 1), (1000, 1, 500)])
+def test_copies_do_not_cause_overfitting(size, copies, weight):
+    x, y, kernel = X[:size, :1], np.sin(X[:size, 0]) + 0.5 * normal(5, size), k.Gaussian(1.0)
+    once = SpectralRegressor(kernel).fit(x, y)
+    often = SpectralRegressor(kernel, centers=x[:100]).fit(x.repeat(copies, axis=0), y.repeat(copies), weight)
+    assert "streamed" in often.method_
+    assert np.std(often.predict(x) - np.sin(x[:, 0])) < 1.5 * np.std(once.predict(x) - np.sin(x[:, 0]))
+
+
+@pytest.mark.parametrize("copies", [50, 1000])
+def test_a_table_is_learnt_exactly(copies):
+    corners = np.array(list(itertools.product([0, 1], repeat=3)))
+    for y in corners.sum(axis=1) % 2, normal(0, 8), normal(1, 8):
+        model = SpectralRegressor().fit(np.tile(corners, (copies, 1)), np.tile(y, copies))
+        assert model.predict(corners) == pytest.approx(y, abs=1e-4)
+
+
 def test_zero_weights_do_not_use_up_the_centres():
     weights = np.arange(4000) < 60
     alone = SpectralRegressor(KERNEL, lam=1e-4).fit(X[:60], Y[:60]).predict(NEW)
