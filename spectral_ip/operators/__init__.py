@@ -1,7 +1,18 @@
 """Operators between Hilbert spaces, their algebra and their singular systems."""
 
 # The base class reaches the algebra and the decompositions through this package, since they build on it.
-from spectral_ip.operators import actions, algebra, decompose, functional, harmonic, matrix, sampling, singular, stack
+from spectral_ip.operators import (
+    actions,
+    algebra,
+    checks,
+    decompose,
+    functional,
+    harmonic,
+    matrix,
+    sampling,
+    singular,
+    stack,
+)
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.checks import check_adjoint
 from spectral_ip.operators.convolution import Convolution
@@ -37,6 +48,7 @@ __all__ = [
     "algebra",
     "asoperator",
     "check_adjoint",
+    "checks",
     "decompose",
     "functional",
     "harmonic",

@@ -32,7 +32,7 @@ class Operator(ABC):
     parts: tuple[Operator, ...] = ()
     """The operators that this one is built from."""
     exact_transpose: ClassVar[bool] = False
-    """Whether `rmatmat` is right by construction. If not, it is checked before any result relies on it."""
+    """Whether `rmatmat` is right by construction. If not, it and `structure` are checked before use."""
 
     monomial: bool = False
     """Whether the matrix has at most one entry in each row and each column."""
@@ -61,7 +61,10 @@ class Operator(ABC):
         return None
 
     def structure(self) -> SingularSystem | None:
-        """Return the singular system if the operator's form gives it cheaply; `svd` then uses it."""
+        """Return the singular system if the operator's form gives it cheaply; `svd` then uses it.
+
+        Its vectors must be orthonormal in the spaces' own inner products. A user's system is checked before use.
+        """
         return None
 
     @property
@@ -200,7 +203,7 @@ class Operator(ABC):
         if isinstance(other, Operator):
             return ops.algebra.compose(self, other)
         block, single = self.domain.block(other, "the operator's argument")
-        result = self.matmat(block if self.exact_transpose else block * 1)
+        result = self.matmat(block) if self.exact_transpose else ops.checks.checked_product(self, "matmat", block * 1)
         if isinstance(result, np.ndarray) and np.may_share_memory(result, block):
             result = result.copy()
         return self.codomain.element(result, single)

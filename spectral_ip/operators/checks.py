@@ -1,22 +1,46 @@
-"""What a few random probes tell of an operator: whether its transpose is right, and its size."""
+"""What a few random probes tell of an operator: whether its transpose and its structure are right, and its size."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from spectral_ip.linalg.arrays import as_array, rounding_level
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.functional import asoperator
 from spectral_ip.operators.matrix import spaces_for
-from spectral_ip.spaces import Block
+from spectral_ip.operators.singular import EXACT, Factored, SingularSystem
+from spectral_ip.spaces import Block, CoordinateSpace, Euclidean
+
+_RTOL = 1e-6
 
 
-def check_adjoint(A: Any, rtol: float = 1e-6, seed: int = 0) -> float:
+def checked_product(A: Operator, name: str, block: Block) -> Block:
+    """Return `A.matmat(block)` or `A.rmatmat(block)`, if it has the right shape."""
+    result, space = getattr(A, name)(block), A.codomain if name == "matmat" else A.domain
+    if isinstance(space, CoordinateSpace) and isinstance(block, np.ndarray):
+        found, wanted = getattr(result, "shape", type(result).__name__), (space.dim, block.shape[1])
+        if found != wanted:
+            raise ValueError(
+                f"{name} of {A} must take an array of shape {block.shape} to one of shape {wanted}, not {found}. "
+                "Each column is one flattened element, so act along axis 0, and scale rows with d[:, None]"
+            )
+    return result
+
+
+def check_adjoint(A: Any, rtol: float = _RTOL, seed: int = 0) -> float:
     """Raise `ValueError` unless ⟨v, Au⟩ = ⟨A*v, u⟩ on random elements; return the largest relative gap.
 
     Half the pairs have v = Au, so that a wrong scale shows however large the operator is.
     """
     operator = asoperator(A)
     X, Y, rng = operator.domain, operator.codomain, np.random.default_rng(seed)
+    if np.any(Y.norms(checked_product(operator, "matmat", X.zeros(1))) > 0):
+        raise ValueError(
+            f"{operator} is not linear: it does not take 0 to 0. Subtract the offset from the data instead"
+        )
+    if isinstance(Y, CoordinateSpace):
+        checked_product(operator, "rmatmat", Y.zeros(1))
     u = X.random_like(operator.adjmat(Y.zeros(2)), rng)
     image = operator.matmat(given := u * 1)
     if isinstance(u, np.ndarray) and not np.array_equal(given, u):
@@ -31,7 +55,8 @@ def check_adjoint(A: Any, rtol: float = 1e-6, seed: int = 0) -> float:
     if gap > rtol:
         raise ValueError(
             f"the adjoint of {operator} is wrong: ⟨v, Au⟩ and ⟨A*v, u⟩ differ by {gap:.1e} of their scale. "
-            "The transpose must be the plain conjugate transpose of the action, with no weights"
+            "The transpose must be the plain conjugate transpose of the action, with no weights, and both must act "
+            "on each column alone"
         )
     return gap
 
@@ -43,6 +68,41 @@ def require_true_adjoint(A: Operator) -> None:
     else:
         for part in A.parts:
             require_true_adjoint(part)
+
+
+def checked_structure(A: Operator, system: Any) -> SingularSystem:
+    """Return the system that a user's `structure` gave, once random probes show it to be that of A."""
+    where = f"the structure of {A}"
+    if not isinstance(system, SingularSystem):
+        raise TypeError(f"{where} must be a SingularSystem or None, not {type(system).__name__}")
+    sigma, rng = as_array(system.sigma, f"sigma in {where}", real=True), np.random.default_rng(0)
+    if sigma.ndim != 1 or (sigma < 0).any():
+        raise ValueError(
+            f"sigma in {where} must be a vector without negative entries; see SingularSystem.from_diagonal"
+        )
+    plain, c = Euclidean(len(sigma)), rng.standard_normal((len(sigma), 2))
+    for name, side, space in (("left", system.left, A.codomain), ("right", system.right, A.domain)):
+        if not isinstance(side, Operator) or side.domain != plain or side.codomain != space:
+            found = side if isinstance(side, Operator) else type(side).__name__
+            raise ValueError(f"{name} in {where} must be an operator from {plain} to {space}, not {found}")
+        require_true_adjoint(side)
+        image = side.matmat(c.copy())
+        stretch = space.norms(image)[0] / (plain.norms(c)[0] or 1)
+        if (plain.norms(side.adjmat(image) - c) > _RTOL * plain.norms(c)).any():
+            raise ValueError(
+                f"the {name} vectors in {where} are not orthonormal in {space}: they scale a random vector by "
+                f"{stretch:.6g}. The space's weights count, so divide plain orthonormal vectors by √weights"
+            )
+    u = A.domain.random_like(A.adjmat(A.codomain.zeros(2)), rng)
+    image = A.matmat(u * 1)
+    size, gap = (A.codomain.norms(y).max() for y in (image, image - Factored(system).matmat(u)))
+    if not gap <= _RTOL * size:
+        raise ValueError(
+            f"{where} is wrong: on a random element x, U·diag(s)·V*x misses Ax by {gap / (size or 1):.1e} of its norm. "
+            "It must hold every singular value above rounding level"
+        )
+    # Nothing says that the smallest values have full relative accuracy.
+    return replace(system, cutoff=rounding_level(len(sigma)) if system.cutoff == EXACT else max(system.cutoff, EXACT))
 
 
 class _Plain(Operator):

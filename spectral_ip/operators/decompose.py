@@ -9,7 +9,7 @@ from spectral_ip.linalg.progress import progress_bar
 from spectral_ip.linalg.svd import Triplets, dense_svd, graded_svd, low_rank_svd
 from spectral_ip.operators.algebra import Adjoint, Product, Scaled
 from spectral_ip.operators.base import Operator
-from spectral_ip.operators.checks import require_true_adjoint
+from spectral_ip.operators.checks import checked_structure, require_true_adjoint
 from spectral_ip.operators.elementary import Basis
 from spectral_ip.operators.gram import kernel_system
 from spectral_ip.operators.harmonic import harmonic_system
@@ -21,6 +21,7 @@ from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, coordinates
 _LOW_RANK_FROM = 256
 _SMALL_WORK = 1e9
 _DENSE_ENTRIES = 2.5e7
+_MISSED = 1e-9
 
 
 def is_small(A: Operator) -> bool:
@@ -61,7 +62,7 @@ def cheap_system(A: Operator) -> SingularSystem | None:
     """Return the system from structure, from a kernel's Gram matrix or by the range finder, if one applies."""
     require_true_adjoint(A)
     if (system := A.structure()) is not None:
-        return system
+        return system if A.exact_transpose else checked_structure(A, system)
     if not (isinstance(A.domain, CoordinateSpace) and isinstance(A.codomain, CoordinateSpace)):
         return kernel_system(A)
     if (symbol := A._symbol()) is not None:
@@ -129,20 +130,38 @@ def lanczos_system(A: Operator, rank: int) -> SingularSystem:
     if 2 * rank >= min(m, n):
         return A.svd().leading(rank)
     require_memory(4 * rank * (m + n), f"{rank:,} singular triplets of a {m:,} × {n:,} operator", "ask for fewer")
-    probe = B.matmat(rng.standard_normal((n, 1)))
-    # ARPACK works with A*A and has an absolute floor, so it is given an operator of norm near 1.
-    scale = float(column_norms(probe)[0])
-    if scale == 0:
-        return SingularSystem.empty(A.domain, A.codomain, "lanczos")
     with progress_bar("singular triplets") as bar:
 
-        def forward(x: Array) -> Block:
-            bar.update()
-            return B.matvec(x) / scale
+        def beyond(known: Array, count: int, floor: float, tolerance: float = 0.0) -> Triplets:
+            """Return those of the `count` largest triplets orthogonal to the known right vectors that reach `floor`."""
+            dual = known.conj().T
 
-        def backward(y: Array) -> Block:
-            return B.rmatvec(y) / scale
+            def forward(x: Array) -> Block:
+                bar.update()
+                return B.matvec(x - known @ (dual @ x)) / scale
 
-        action = LinearOperator((m, n), forward, backward, forward, probe.dtype, backward)
-        u, s, vh = svds(action, rank, v0=rng.standard_normal(min(m, n)))
-    return from_triplets(A, (u, s * scale, vh.conj().T), "lanczos").leading(rank)
+            def backward(y: Array) -> Block:
+                x = B.rmatvec(y) / scale
+                return x - known @ (dual @ x)
+
+            # ARPACK works with A*A and has an absolute floor, so it is given an operator of norm near 1.
+            start = rng.standard_normal((n, 1))
+            probe = B.matmat(start - known @ (dual @ start))
+            scale = float(column_norms(probe)[0])
+            if scale <= floor / 1000:
+                return np.zeros((m, 0)), np.zeros(0), np.zeros((n, 0))
+            action = LinearOperator((m, n), forward, backward, forward, probe.dtype, backward)
+            u, s, vh = svds(action, count, tol=tolerance, v0=rng.standard_normal(min(m, n)))
+            kept = s * scale >= floor
+            return u[:, kept], s[kept] * scale, vh[kept].conj().T
+
+        u, s, v = beyond(np.zeros((n, 0)), rank, 0.0)
+        if not len(s):
+            return SingularSystem.empty(A.domain, A.codomain, "lanczos")
+        # A Krylov space holds one vector for each distinct value, and finds further copies only by rounding error.
+        # So a rough look at the rest of the operator asks whether any were missed.
+        while len(beyond(v, 1, floor := s.min() + _MISSED * s.max(), tolerance=1e-2)[1]):
+            more = beyond(v, rank, floor)
+            largest = np.argsort(-np.r_[s, more[1]], kind="stable")[:rank]
+            u, s, v = (np.hstack(pair)[..., largest] for pair in zip((u, s, v), more, strict=True))
+    return from_triplets(A, (u, s, v), "lanczos").leading(rank)

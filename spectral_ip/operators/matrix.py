@@ -20,7 +20,7 @@ class MatrixOperator(Operator):
     def __init__(self, matrix: Any, domain: Space | None = None, codomain: Space | None = None) -> None:
         if sparse.issparse(matrix):
             stored = sparse.csr_array(matrix, copy=True)
-            stored.data = as_array(stored.data, "the operator's matrix A")
+            stored.data = as_array(stored.data, "the list of stored entries of the operator's matrix A")
         else:
             stored = as_array(matrix, "the operator's matrix A", own=True)
         if stored.ndim != 2 or 0 in stored.shape:

@@ -33,7 +33,7 @@ class SingularSystem:
     method : str
         How the system was found.
     cutoff : float
-        By default, σ ≤ cutoff·σ₁ counts as zero.
+        By default, σ ≤ cutoff·σ₁ counts as zero. A user's `structure` that leaves it out gets rounding level.
     outside : complex
         On an RKHS, A may also be this multiple of the identity beyond the span of V.
     """
@@ -46,7 +46,9 @@ class SingularSystem:
     outside: complex = 0.0
 
     def __post_init__(self) -> None:
-        self.sigma.flags.writeable = False
+        if not isinstance(self.sigma, np.ndarray) or self.sigma.flags.writeable:
+            object.__setattr__(self, "sigma", np.array(self.sigma))
+            self.sigma.flags.writeable = False
 
     @classmethod
     def from_diagonal(
