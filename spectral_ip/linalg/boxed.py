@@ -6,6 +6,9 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from spectral_ip.linalg.arrays import EPS, Array, column_norms
+from spectral_ip.linalg.errors import ConvergenceError
+
+_UNSETTLED = "the active-set method ran out of steps before it found the minimiser; try a larger λ"
 
 
 def boxed_least_squares(matrix: Array, target: Array, lower: Array, upper: Array) -> Array:
@@ -25,10 +28,15 @@ def boxed_least_squares(matrix: Array, target: Array, lower: Array, upper: Array
     norms = np.where(norms > 0, norms, 1) * np.where(one_sided & np.isinf(lower), -1, 1)[movable]
     columns, unit = matrix[:, movable] / norms, size / norms
     if one_sided:
-        x[movable] += unit * nnls(columns, target / size, maxiter=50 * len(x))[0]
+        try:
+            x[movable] += unit * nnls(columns, target / size, maxiter=50 * len(x))[0]
+        except RuntimeError as error:
+            raise ConvergenceError(_UNSETTLED) from error
         return x
     box = (lower - x)[movable] / unit, (upper - x)[movable] / unit
     result = lsq_linear(columns, target / size, box, "bvls", tol=EPS**2, max_iter=20 * len(x))
+    if not result.success:
+        raise ConvergenceError(_UNSETTLED)
     inside = x[movable] + unit * result.x
     x[movable] = np.where(
         result.active_mask < 0, lower[movable], np.where(result.active_mask > 0, upper[movable], inside)

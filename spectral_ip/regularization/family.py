@@ -159,6 +159,7 @@ class CountFamily(Family):
         self._step = filter.relative_step(spectrum.norm) if len(spectrum.s) else 1.0
         self._s = self._step * spectrum.s.clip(max=1)
         self._longest: dict[str, tuple[Array, Array]] = {}
+        _require_consistent(filter.at(np.array([3.0])), np.array([0.013, 0.3, 0.9]))
 
     def factors(self, p: Array) -> Array:
         return self._evaluate("f", lambda f: self._s * f.g(self._s, ARRAYS), p)
@@ -172,7 +173,9 @@ class CountFamily(Family):
         index = np.searchsorted(counts, p)
         if len(counts) == 0 or not np.array_equal(counts[index.clip(max=len(counts) - 1)], p):
             known, counts = len(counts), np.unique(p)
-            rows = _checked(formula, self.filter.at(counts[:, None]), (len(counts), len(self._s)))
+            # No iterations mean x = 0, where a formula may well give 0·∞.
+            rows = _checked(formula, self.filter.at(counts[:, None].clip(1)), (len(counts), len(self._s)))
+            rows[counts == 0] = name == "r"
             index = np.searchsorted(counts, p)
             if len(counts) > known and rows.size <= _KEPT_ENTRIES:
                 self._longest[name] = counts, rows
@@ -278,6 +281,11 @@ def _checked(formula: Any, filter: Filter, shape: tuple[int, ...]) -> Array:
     return values if values.shape == shape and values.flags.owndata else np.broadcast_to(values, shape).copy()
 
 
+def _require_consistent(filter: Filter, s: Array) -> None:
+    if np.abs(_checked(lambda f: s * f.g(s, ARRAYS) + f.r(s, ARRAYS), filter, s.shape) - 1).max() > 1e-9:
+        raise ValueError(f"{type(filter).__name__} is inconsistent: its r(s) is not 1 − s·g(s)")
+
+
 def _units_of_lam(filter: Filter) -> float | None:
     """Return d if the filter factors depend on λ and s only through λ/sᵈ."""
     s = np.array([0.013, 0.3, 0.9, 1.7, 40.0])
@@ -285,9 +293,8 @@ def _units_of_lam(filter: Filter) -> float | None:
     def factors(scale: float, lam: float) -> Array:
         return _checked(lambda f: scale * s * f.g(scale * s, ARRAYS), filter.at(lam), s.shape)
 
+    _require_consistent(filter.at(1.0), s)
     reference = factors(1.0, 1.0)
-    if np.abs(reference + _checked(lambda f: f.r(s, ARRAYS), filter.at(1.0), s.shape) - 1).max() > 1e-9:
-        raise ValueError(f"{type(filter).__name__} is inconsistent: its r(s) is not 1 − s·g(s)")
     for power in (1.0, *np.arange(0.5, 12.5, 0.5), -1.0, -0.5, -2.0):
         if np.abs(factors(4.0, 4.0**power) - reference).max() <= 1e-12:
             return float(power)

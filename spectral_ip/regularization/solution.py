@@ -98,8 +98,9 @@ class Solution:
         )
 
     def __call__(self, t: Any) -> Any:
-        """Return x at the points t."""
-        return self.problem.operator.domain.evaluate(self.x, t)
+        """Return x at the points t. With bounds, interpolation between the nodes is not let past them."""
+        values, box = self.problem.operator.domain.evaluate(self.x, t), self.problem.box
+        return values if box is None else np.clip(values, box[0].min(), box[1].max())
 
     @cached_property
     def fitted(self) -> Any:
@@ -207,6 +208,7 @@ class Solution:
 
 
 def brief(value: Any) -> str:
-    """Return a number, or the ends of an array, to four digits."""
-    formats: Any = {"all": lambda v: f"{v:.4g}"}
+    """Return a number, or the ends of an array, to four digits; counts are given in full."""
+    form = ".0f" if np.asarray(value).dtype.kind == "i" else ".4g"
+    formats: Any = {"all": lambda v: format(v, form)}
     return np.array2string(np.asarray(value, float), threshold=4, edgeitems=2, formatter=formats)

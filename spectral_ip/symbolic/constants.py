@@ -24,14 +24,26 @@ def _solves_equation(f: sp.Expr, root: Root) -> bool:
     return bool(content) and vanishing in ([f], [-f])
 
 
+def _logarithms_cancel(e: sp.Expr) -> bool:
+    """Whether e = Σ cᵢ·log aᵢ, with rational cᵢ and positive algebraic aᵢ, and Π aᵢ^cᵢ = 1."""
+    terms = [term.as_coeff_Mul() for term in sp.Add.make_args(e)]
+    if not all(c.is_Rational and isinstance(f, sp.log) and box_sign(attempt(f.args[0], 256)) == 1 for c, f in terms):
+        return False
+    common = math.lcm(*(c.q for c, _ in terms))
+    small = all(abs(c * common) <= MAX_DEGREE for c, _ in terms)
+    return small and is_algebraic_zero(sp.Mul(*(f.args[0] ** (c * common) for c, f in terms)) - 1)
+
+
 def _vanishes(e: sp.Expr) -> bool:
     e = smooth.resolve(e, Region())
-    if cancels(e) or is_algebraic_zero(e):
+    if cancels(e) or is_algebraic_zero(e) or _logarithms_cancel(e):
         return True
     roots = e.atoms(Root)
     for f, m in factors(e)[1]:
         suspect = m > 0 and not box_sign(attempt(f, 256))
-        if suspect and (is_algebraic_zero(f) or any(_solves_equation(f, root) for root in roots)):
+        if suspect and (
+            is_algebraic_zero(f) or _logarithms_cancel(f) or any(_solves_equation(f, root) for root in roots)
+        ):
             return True
     explicit = closed_form(e)
     return bool(explicit != e) and _vanishes(explicit)

@@ -39,7 +39,20 @@ class Rule(ABC):
 
     def objective(self, family: Family) -> Objective:
         """Return the criterion as a function of the position."""
-        return Objective(self.name, self.criterion, family, self.linear)
+        return Objective(self.name, self._checked_criterion, family, self.linear)
+
+    def _checked_criterion(self, c: Candidates) -> Array:
+        values = np.asarray(self.criterion(c))
+        shape = len(c.p), c.spectrum.data.shape[1]
+        if values.dtype.kind not in "fiub" or values.shape not in (shape, (shape[0], 1)):
+            raise TypeError(
+                f"the rule {self.name} must return one real number for each candidate, shaped like c.residual_norm: "
+                f"{shape}, not {values.dtype} of shape {values.shape}"
+            )
+        return values
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{key}={value!r}' for key, value in vars(self).items())})"
 
 
 @dataclass(frozen=True)
@@ -54,14 +67,7 @@ class FunctionRule(Rule):
         return "custom" if name == "<lambda>" else str(name)
 
     def criterion(self, c: Candidates) -> Array:
-        values = np.asarray(self.function(c))
-        shape = len(c.p), c.spectrum.data.shape[1]
-        if values.dtype.kind not in "fiub" or values.shape not in (shape, (shape[0], 1)):
-            raise TypeError(
-                f"the rule {self.name} must return one real number for each candidate, shaped like c.residual_norm: "
-                f"{shape}, not {values.dtype} of shape {values.shape}"
-            )
-        return values
+        return self.function(c)
 
 
 @dataclass(frozen=True)
