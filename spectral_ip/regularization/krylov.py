@@ -78,9 +78,9 @@ class Projection:
             self.advance(max(8, self.process.steps // (8 if self.process.steps < 500 else 4)))
             # The rule and the probes cost as much as many steps, so they wait until the old choice has converged.
             if (rule and self.process.steps >= 3 * self._fitted_at) or self._is_settled(fit):
-                fit = self.fit(filter, rule, fit)
-                if self._is_settled(fit):
-                    return fit, True
+                earlier, fit = fit, self.fit(filter, rule, fit)
+                if (settled := self._is_settled(fit)) or self._is_receding(earlier, fit):
+                    return fit, settled
         return self.fit(filter, rule, fit), self.process.exhausted
 
     def advance(self, steps: int) -> None:
@@ -115,6 +115,17 @@ class Projection:
 
     def _is_settled(self, fit: Fit) -> bool:
         return not fit.choice.failures and bool(self.settled(fit.family, fit.choice.p)[0])
+
+    def _is_receding(self, earlier: Fit, fit: Fit) -> bool:
+        """Whether the choice follows the least Ritz value down, far beyond what the steps allowed can resolve.
+
+        Noise-free data do that. The steps needed are at least the lesser of the degrees of freedom and √gain.
+        """
+        most, family = self._effort.steps, fit.family
+        if fit.choice.failures or earlier.choice.failures or family.depends_on_data or 4 * self.process.steps < most:
+            return False
+        needed = min(fit.chosen.dof.item(), np.sqrt(family.gain_at(1e-30, fit.choice.p[:, None]).item()) / 3)
+        return bool(needed > most and _gain(fit) > 4 * _gain(earlier))
 
     def fit(self, filter: Filter, rule: Rule | None, earlier: Fit | None) -> Fit:
         """Fit in the present space, with a trace that is accurate down to the parameter chosen."""
@@ -203,8 +214,12 @@ class Projection:
         steps, left = max(self.process.steps, _FIRST_STEPS), self._counts() == 0
         if earlier is None or not left.any():
             return steps if self.process.exhausted else 8
-        spectrum = earlier.family.spectrum
-        gain = np.max(earlier.chosen.f / spectrum.s, initial=0) * (self._ritz.sigma[left][0] / spectrum.norm) ** 2
+        gain = _gain(earlier) * (self._ritz.sigma[left][0] / earlier.family.spectrum.norm) ** 2
         return (
             steps if earlier.chosen.r.max(initial=0) < 0.5 else int(np.clip(1.5 * np.sqrt(gain) + 8, steps / 8, steps))
         )
+
+
+def _gain(fit: Fit) -> float:
+    """Return the filter's greatest g(s) on the atoms."""
+    return float(np.max(fit.chosen.f / fit.family.spectrum.s, initial=0))

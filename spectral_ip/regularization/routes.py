@@ -212,8 +212,8 @@ class Router:
     def _checked(self, fit: Fit, settled: bool) -> Fit:
         if not settled and not fit.choice.failures:
             raise ConvergenceError(
-                f"the solution did not settle in {self.max_steps} steps; regularise more, raise max_steps or "
-                "tolerance, or take the last iterate from this error's solution",
+                f"the solution does not settle in {self.max_steps} steps; regularise more (on noise-free data a rule "
+                "hardly does), raise max_steps or tolerance, or take the last iterate from this error's solution",
                 fit,
             )
         return fit

@@ -96,7 +96,7 @@ class TestMatrixFree:
 
     def test_failure_carries_the_last_iterate(self, scan):
         problem, y, plain = scan
-        with pytest.raises(sip.ConvergenceError, match="did not settle in 40 steps") as caught:
+        with pytest.raises(sip.ConvergenceError, match="does not settle in 40 steps") as caught:
             sip.solve(problem.operator, y, sip.Tikhonov(0.1), max_steps=40)
         last = pickle.loads(pickle.dumps(caught.value)).solution
         assert 1e-5 < relative_error(last.x, plain.solve(y, last.filter).x) < 0.1
@@ -110,6 +110,13 @@ class TestMatrixFree:
         y = A @ x + 0.01 * np.linalg.norm(A @ x) / np.linalg.norm(noise) * noise
         found, plain = (sip.solve(A, y, name, method=method).x for method in ("golub-kahan", "svd"))
         assert relative_error(found, x) < min(1.1 * relative_error(plain, x), 0.1)
+
+    def test_a_choice_out_of_reach_fails_early(self):
+        d = np.geomspace(1e-12, 1, 6000)
+        with pytest.raises(sip.ConvergenceError, match="noise-free") as caught:
+            sip.solve(scipy.sparse.diags_array(d), d, max_steps=140)
+        assert relative_error(d * caught.value.solution.x, d) < 0.02
+        assert caught.value.solution.fits[0].expansion.system.sigma.size < 120
 
     def test_degrees_of_freedom_stay_within_the_unknowns(self):
         A = np.random.default_rng(0).standard_normal((600, 300))
