@@ -180,3 +180,19 @@ def test_penalty_that_asks_for_too_much_smoothness():
     problem, y = sip.prepare(p.operator, penalty=sip.Laplacian(image.shape)), p.noisy(0.001)
     best = min(p.error(problem.solve(y, sip.Tikhonov(lam)).x) for lam in np.logspace(-8, 0, 17))
     assert p.error(problem.solve(y).x) < 1.05 * best
+
+
+@pytest.mark.parametrize("n", [5, 10, 20, 200])
+@pytest.mark.parametrize("order", [1, 2])
+def test_differential_equation_is_solved_whatever_its_solution(n, order):
+    M = np.eye(n) - np.eye(n, k=-1)
+    M = M + M.T if order == 2 else M
+    x = np.column_stack([np.ones(n), np.sin(np.arange(n) * 3 / n), np.random.default_rng(0).uniform(size=n)])
+    assert sip.solve(M, M @ x).x == pytest.approx(x, abs=1e-9)
+
+
+def test_band_pass_blur_is_still_filtered():
+    t = np.arange(-12, 13) / 1.5
+    A, rng = sip.Convolution((1 - t**2) * np.exp(-(t**2) / 2), (200,), "zero"), np.random.default_rng(0)
+    x = rng.standard_normal(200)
+    assert np.linalg.norm(sip.solve(A, A @ x + 0.05 * rng.standard_normal(200)).x - x) < np.linalg.norm(x)

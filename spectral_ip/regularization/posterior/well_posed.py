@@ -1,4 +1,4 @@
-"""Two kinds of well-posed problem whose solutions lie along small singular values, which the chain takes for noise."""
+"""Well-posed problems whose solutions lie along small singular values, which the chain takes for noise."""
 
 import numpy as np
 from scipy.special import fdtrc
@@ -31,6 +31,25 @@ def is_not_noise(spectrum: Spectrum, misfit: Array) -> Array:
     rising = (misfit > 0.1) & _exceeds(spectrum, *halves, factor=10)
     suspect &= (smooth & (bands.scatter_count.sum() >= 6)) | sparse | rising
     return suspect
+
+
+def is_differential(family: Family) -> bool:
+    """Return whether an invertible system sharpens its argument, as a discretised differential equation does.
+
+    Its weak directions are then the smooth ones, where solutions lie, so filtering would remove the solution first.
+    """
+    spectrum = family.spectrum
+    if spectrum.missing >= 0.5 or spectrum.penalised or not hasattr(family, "expansion"):
+        return False
+    system = family.expansion.system
+    X, n = system.right.codomain, len(system.sigma)
+    if not isinstance(X, CoordinateSpace) or n != X.dim or np.median(spectrum.s) < 0.02 or spectrum.s.min() < 1e-10:
+        return False
+    # Random signs keep the vectors of a quarter of the spectrum from adding up to a spike.
+    order, quarter, mixtures = np.argsort(system.sigma), -(-n // 4), np.zeros((n, 2))
+    mixtures[order[:quarter], 0] = mixtures[order[-quarter:], 1] = np.random.default_rng(0).choice([-1, 1], quarter)
+    weak, strong = column_norms(np.diff(X.factor(system.right.matmat(mixtures)), axis=0))
+    return bool(2 * weak < strong)
 
 
 def is_regression(family: Family, kept: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.regularization.candidates import Candidates
 from spectral_ip.regularization.family import Family
-from spectral_ip.regularization.posterior import is_not_noise, is_regression, risk_of
+from spectral_ip.regularization.posterior import is_differential, is_not_noise, is_regression, risk_of
 from spectral_ip.regularization.rules.base import Rule
 from spectral_ip.regularization.search import Choice, Objective, first_crossing, minimize
 
@@ -25,7 +25,7 @@ class Auto(Rule):
 
     The answer is the plain least-squares solution where the data show no noise worth filtering, where a system with
     condition number up to 10 fits them exactly, where only the units of its columns make a regression look ill posed,
-    and where filtering would discard data that are plainly not noise.
+    for a differential equation, and where filtering would discard data that are plainly not noise.
     """
 
     def criterion(self, c: Candidates) -> Array:
@@ -34,7 +34,7 @@ class Auto(Rule):
     def choose(self, family: Family) -> Choice:
         spectrum = family.spectrum
         k = spectrum.data.shape[1]
-        if spectrum.missing < 0.5 and spectrum.s.min() * _WELL_CONDITIONED**2 >= 1:
+        if (spectrum.missing < 0.5 and spectrum.s.min() * _WELL_CONDITIONED**2 >= 1) or is_differential(family):
             exact = self._unfiltered(family)
             if not exact.failures:
                 return Choice(exact.p, [None] * k)
