@@ -16,7 +16,8 @@ from spectral_ip.operators.elementary import Basis
 from spectral_ip.regularization.expansion import Expansion, Fit
 from spectral_ip.regularization.family import Family
 from spectral_ip.regularization.power_law import fit_on_quadrature, for_quadrature
-from spectral_ip.regularization.rules import Rule
+from spectral_ip.regularization.rules import Auto, Rule
+from spectral_ip.regularization.search import DENSITY
 from spectral_ip.regularization.spectrum import Spectrum
 from spectral_ip.regularization.standard_form import StandardForm
 from spectral_ip.spaces import Block, Euclidean, coordinates
@@ -79,8 +80,10 @@ class Projection:
             # The rule and the probes cost as much as many steps, so they wait until the old choice has converged.
             if (rule and self.process.steps >= 3 * self._fitted_at) or self._is_settled(fit):
                 earlier, fit = fit, self.fit(filter, rule, fit)
-                if (settled := self._is_settled(fit)) or self._is_receding(earlier, fit):
-                    return fit, settled
+                if self._is_settled(fit):
+                    return fit, True
+                if self._is_receding(earlier, fit):
+                    return self._as_far_as_settled(fit) if isinstance(rule, Auto) else (fit, False)
         return self.fit(filter, rule, fit), self.process.exhausted
 
     def advance(self, steps: int) -> None:
@@ -115,6 +118,13 @@ class Projection:
 
     def _is_settled(self, fit: Fit) -> bool:
         return not fit.choice.failures and bool(self.settled(fit.family, fit.choice.p)[0])
+
+    def _as_far_as_settled(self, fit: Fit) -> tuple[Fit, bool]:
+        """Return the least regularised solution that has settled, since the default rule must answer."""
+        p = fit.family.grid(DENSITY)
+        p = p[(p > 0) & (p <= fit.choice.p[0])]
+        p = p[np.logical_and.accumulate(self.settled(fit.family, p))]
+        return (replace(fit, choice=replace(fit.choice, p=p[-1:])), True) if len(p) else (fit, False)
 
     def _is_receding(self, earlier: Fit, fit: Fit) -> bool:
         """Whether the choice follows the least Ritz value down, far beyond what the steps allowed can resolve.
