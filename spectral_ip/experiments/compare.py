@@ -18,6 +18,7 @@ from spectral_ip.experiments.trial import Outcome, Trial, knowing_noise
 from spectral_ip.filters import Filter, as_filter
 from spectral_ip.linalg.arrays import as_array, as_count
 from spectral_ip.linalg.memory import require_memory
+from spectral_ip.linalg.progress import progress_bar
 from spectral_ip.linalg.threads import serial_blas
 from spectral_ip.operators.decompose import is_small
 from spectral_ip.regularization.expansion import Expansion
@@ -72,7 +73,6 @@ def compare(
     progress : bool
         Whether to show a bar once the work has taken two seconds.
     """
-    from tqdm import tqdm
 
     tests = _labelled(problems, "problems", _as_problem, lambda problem: problem.name)
     methods = _labelled(filters, "filters", as_filter, lambda filter: _describe(filter, type(filter).__name__))
@@ -104,7 +104,7 @@ def compare(
 
     results: dict[Any, list[list[Outcome]]] = {}
     small = executor is None and all(max(test.data.size, np.size(test.solution)) <= _SMALL for test in tests.values())
-    bar = tqdm(total=solves, unit=" solves", delay=2, leave=False, disable=not progress)
+    bar = progress_bar("comparing", solves, "solves", progress)
     with bar, serial_blas() if small else nullcontext():
         for key, outcomes in _run(trials(), executor):
             results.setdefault(key, []).append(outcomes)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
-from tqdm import tqdm
 
 from spectral_ip.linalg.arrays import Array, as_array, as_points, as_positive, tabulate
+from spectral_ip.linalg.progress import with_progress
 
 Function: TypeAlias = Callable[[Array], Any]
 """A function of points, which come in shape (n,) on the line and otherwise (n, d)."""
@@ -133,7 +133,7 @@ def cv_stability(
     if len(points) < 2:
         raise ValueError("leaving one example out needs at least two")
     listed, apart = as_listed(points), np.empty(len(points))
-    for i in tqdm(range(len(points)), desc="leaving out", delay=2, leave=False):
+    for i in with_progress(range(len(points)), "leaving out"):
         apart[i] = values_at(algorithm(np.delete(listed, i, axis=0), np.delete(outputs, i)), points[[i]])[0]
     losses = V(apart, outputs)
     return Stability(np.abs(losses - V(values_at(algorithm(listed, outputs), points), outputs)), losses)

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 import scipy.linalg
-from tqdm import tqdm
 
 from spectral_ip.kernels import Kernel
 from spectral_ip.kernels.custom import SLACK, checked_diagonal, checked_gram
@@ -13,6 +12,7 @@ from spectral_ip.learning.census import Census
 from spectral_ip.learning.examples import Block, Examples
 from spectral_ip.linalg.arrays import EPS, Array, magnitudes, rounding_level
 from spectral_ip.linalg.cholesky import FLOOR, semidefinite_factor
+from spectral_ip.linalg.progress import progress_bar
 from spectral_ip.linalg.threads import each_block, row_blocks
 
 _DIGITS = 1e-6
@@ -120,7 +120,7 @@ class Summariser:
         size = len(self.centers) + 1 + len(self.shift)
         products, counts = np.zeros((size, size)), np.zeros(())
         census = Census(np.empty(0, np.uint64), self._kept)
-        with tqdm(total=len(examples), desc="fitting", unit_scale=True, delay=2, leave=False, disable=not local) as bar:
+        with progress_bar("fitting", len(examples), "examples", local) as bar:
 
             def collect(part: tuple[Array, Array, float, Census]) -> None:
                 nonlocal census

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
-from tqdm import tqdm
 
 from spectral_ip.filters import Filter, IterativeFilter
 from spectral_ip.kernels import Kernel, Precomputed
@@ -13,6 +12,7 @@ from spectral_ip.learning.examples import Block, distinct_rows, require_weight
 from spectral_ip.learning.morozov import Morozov, gain
 from spectral_ip.learning.nystrom import Span, Stream
 from spectral_ip.linalg.arrays import Array, as_array
+from spectral_ip.linalg.progress import progress_bar
 from spectral_ip.linalg.threads import row_blocks
 from spectral_ip.operators import MatrixOperator, Operator, SamplingOperator
 from spectral_ip.operators.algebra import Product
@@ -44,7 +44,7 @@ class Model:
     def __call__(self, x: Any, progress: bool = False) -> Array:
         result = np.empty((len(x), len(self.intercept)))
         rows = max(min(2**17 // max(x.shape[1], result.shape[1]), 2**27 // len(self.centers)), 1024)
-        with tqdm(total=len(x), desc="predicting", unit_scale=True, delay=2, leave=False, disable=not progress) as bar:
+        with progress_bar("predicting", len(x), "points", progress) as bar:
             for block in row_blocks(len(x), rows):
                 points = as_array(x[block], "X", real=True)
                 if self.kernel is None:

@@ -26,12 +26,21 @@ def as_array(value: Any, name: str, *, real: bool = False, own: bool = False) ->
         raise TypeError(f"{name} must be an array of numbers: {error}") from None
     if real and np.iscomplexobj(array):
         raise TypeError(f"{name} must be real")
-    if not np.isfinite(array).all():
+    if not _is_finite(array):
         where = tuple(int(i) for i in np.argwhere(~np.isfinite(array))[0])
         raise ValueError(f"{name} is not finite: it holds {array[where]}" + f" at index {where}" * bool(where))
     if own:
         array.flags.writeable = False
     return array
+
+
+def _is_finite(array: Array) -> bool:
+    if array.ndim == 2 and array.size > 2**20 and array.flags.forc:
+        # BLAS sums a large matrix several times faster, and a finite sum has only finite terms.
+        with np.errstate(all="ignore"):
+            if min(array.shape) > 256 and np.isfinite(array @ np.ones(array.shape[1])).all():
+                return True
+    return bool(np.isfinite(array).all())
 
 
 def as_positive(value: Any, name: str, *, zero: bool = False) -> float:

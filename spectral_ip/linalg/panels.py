@@ -60,6 +60,8 @@ class Panels:
 def smooth_panels(k: Callable[[Array, Array], Array], s: Array, cuts: Array, alpha: float) -> Panels:
     """Bisect between each row's sorted `cuts`, which include s, until k(s, ·) is smooth or negligible on every panel.
 
+    Panels on which it vanishes are left out.
+
     This finds kinks, jumps, narrow peaks and mild singularities by itself, and refuses to return under six digits.
     """
 
@@ -88,7 +90,7 @@ def smooth_panels(k: Callable[[Array, Array], Array], s: Array, cuts: Array, alp
         size, error = size + by_row(panels, mass * good), error + by_row(panels, doubt)
         blamed = doubt > error[panels.row] / 8
         worst[panels.row[blamed]] = panels.start[blamed]
-        done.append(panels[good])
+        done.append(panels[good & values.any(axis=1)])
         if good.all():
             break
         rest = panels[~good]

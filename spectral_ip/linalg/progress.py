@@ -1,10 +1,21 @@
 """Progress bars for long work."""
 
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
-def progress_bar(description: str, total: int | None = None) -> Any:
+def progress_bar(description: str, total: int | None = None, unit: str = "steps", shown: bool = True) -> Any:
     """Return a bar for a `with` block. It appears after three seconds and only on a terminal or in a notebook."""
     from tqdm.auto import tqdm
 
-    return tqdm(desc=description, total=total, unit=" steps", delay=3, leave=False, disable=None)
+    return tqdm(desc=description, total=total, unit=f" {unit}", delay=3, leave=False, disable=None if shown else True)
+
+
+def with_progress(items: Sequence[T], description: str) -> Iterator[T]:
+    """Yield the items under such a bar."""
+    with progress_bar(description, len(items)) as bar:
+        for item in items:
+            yield item
+            bar.update()

@@ -62,11 +62,11 @@ def low_rank_svd(matrix: Array, graded: bool = False, seed: int = 0) -> Triplets
     norms = norms.clip(1e-100 * norms.max()) if norms.any() else np.ones(n)
     sketch = np.empty((m, 0), matrix.dtype)
     while sketch.shape[1] + _BLOCK <= min(m, n) / 4:
-        block = (rng.standard_normal((max(_BLOCK, sketch.shape[1] // 2), n)) / norms @ matrix.T).T
-        sketch = np.hstack([sketch, block])
-        values = np.linalg.svd(sketch, compute_uv=False)
+        width = max(_BLOCK, sketch.shape[1] // 2) if sketch.size else 2 * _BLOCK
+        sketch = np.hstack([sketch, (rng.standard_normal((width, n)) / norms @ matrix.T).T])
+        basis, values, _ = dense_svd(sketch)
         if values[-_SPARE] <= tolerance * values[0]:
-            basis = np.linalg.qr(sketch)[0]
+            basis = basis[:, : np.count_nonzero(values > tolerance * values[0]) + _SPARE - 1]
             v, s, u = dense_svd((basis.conj().T @ matrix).conj().T)
             return basis @ u, s, v
         half = len(values) // 2

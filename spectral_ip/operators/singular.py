@@ -91,7 +91,7 @@ class SingularSystem:
     @cached_property
     def norm(self) -> float:
         """σ₁."""
-        return float(self.sigma.max(initial=abs(self.outside)))
+        return abs(float(self.sigma.max(initial=abs(self.outside))))
 
     @property
     def rank(self) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from spectral_ip.linalg.arrays import Array, column_norms
+from spectral_ip.linalg.progress import with_progress
 from spectral_ip.operators import Operator
 from spectral_ip.spaces import CoordinateSpace, coordinates
 
@@ -30,11 +31,9 @@ def entry_deviations(B: Operator, draws: int, exact_up_to: int, seed: int) -> Ar
 
 
 def _blocks(count: int, length: int) -> Iterable[Array]:
-    from tqdm.auto import tqdm
 
     parts = np.array_split(np.arange(count), min(count, max(count * length // _BLOCK_ENTRIES, count // 1024) + 1))
-    progress: Iterable[Array] = tqdm(parts, "error bars", delay=3, leave=False, disable=None)
-    return progress
+    return with_progress(parts, "error bars")
 
 
 def _unit_vectors(length: int, which: Array) -> Array:
