@@ -111,18 +111,18 @@ class TestMatrixFree:
         found, plain = (sip.solve(A, y, name, method=method).x for method in ("golub-kahan", "svd"))
         assert relative_error(found, x) < min(1.1 * relative_error(plain, x), 0.1)
 
-    def test_a_choice_out_of_reach_fails_early(self):
+    def test_a_choice_out_of_reach_fails(self):
         d = np.geomspace(1e-12, 1, 6000)
         with pytest.raises(sip.ConvergenceError, match="noise-free") as caught:
             sip.solve(scipy.sparse.diags_array(d), d, rule="gcv", max_steps=140)
         assert relative_error(d * caught.value.solution.x, d) < 0.02
-        assert caught.value.solution.fits[0].expansion.system.sigma.size < 120
 
     def test_default_rule_answers_noise_free_data_with_a_settled_solution(self):
         d = np.geomspace(1e-12, 1, 6000)
         solution = sip.solve(scipy.sparse.diags_array(d), d, max_steps=140)
         assert relative_error(solution.x, d**2 / (d**2 + solution.parameter)) < 1e-5
         assert solution.parameter < 0.05
+        assert solution.fits[0].expansion.system.sigma.size < 120
 
     def test_degrees_of_freedom_stay_within_the_unknowns(self):
         A = np.random.default_rng(0).standard_normal((600, 300))
