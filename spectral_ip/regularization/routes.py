@@ -92,10 +92,6 @@ class Router:
         return expansion, p if wanted is None else _positions(expansion, wanted)
 
     @property
-    def _implicit(self) -> bool:
-        return self.form.penalty is not None and self.form.penalty.implicit
-
-    @property
     def _by_solves(self) -> bool:
         """Whether Tikhonov takes the rational route.
 
@@ -103,7 +99,7 @@ class Router:
         """
         symbol = None if self.form.penalty is None else self.form.penalty.symbol
         on_an_image = symbol is not None and len(symbol.axes) > 1
-        return self._implicit or (on_an_image and self.method == "auto" and not can_be_dense(self.form.operator))
+        return self.form.implicit or (on_an_image and self.method == "auto" and not can_be_dense(self.form.operator))
 
     @property
     def _nothing(self) -> SingularSystem:
@@ -111,16 +107,16 @@ class Router:
 
     def _projects(self, filter: Filter, rule: Rule | None, count: float) -> bool:
         A, leverages = self.form.operator, rule is not None and "leverages" in rule.needs
-        if self._implicit and (type(filter) is not Tikhonov or self.method == "svd"):
+        if self.form.implicit and (type(filter) is not Tikhonov or self.method == "svd"):
             raise ValueError(NO_INVERSE)
-        if self._implicit or self.method != "auto":
+        if self.form.implicit or self.method != "auto":
             projects = self.method != "svd"
         elif A.cheap_svd is not None or is_small(A):
             return False
         else:
             quick = count <= _FEW_COLUMNS and min(A.shape) > 500 and not isinstance(filter, TSVD)
             projects = quick or not can_be_dense(A)
-        if rule is not None and leverages and projects and (self._implicit or not (can_be_dense(A) or A.cheap_svd)):
+        if rule is not None and leverages and projects and (self.form.implicit or not (can_be_dense(A) or A.cheap_svd)):
             raise ValueError(
                 f"{rule.name} needs every singular vector, and the operator is too large for a dense SVD; "
                 "use GCV, which averages the leverages, or insist with method='svd'"
@@ -137,7 +133,7 @@ class Router:
         if not data.any():
             return Expansion.exact(self.form, self._nothing, data).fit(filter, rule)
         A = self.form.operator
-        fallback = self.method == "auto" and not self._implicit and can_be_dense(A)
+        fallback = self.method == "auto" and not self.form.implicit and can_be_dense(A)
         with progress_bar("Golub–Kahan") as bar:
             effort = self._effort(bar)
             if isinstance(filter, Tikhonov) and self._by_solves:

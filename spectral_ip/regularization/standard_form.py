@@ -136,6 +136,11 @@ class StandardForm:
             rest = self.complement.matmat(self.complement.matmat(A._matrix()))
             self.operator = MatrixOperator.sharing(rest * (Y.norms(rest) > accuracy * norms), A.domain, Y)
 
+    @property
+    def implicit(self) -> bool:
+        """Whether there is a penalty but no change of variables, so that z is x and the solver applies L itself."""
+        return self.penalty is not None and self.penalty.implicit
+
     def embed(self, y: Block) -> Block:
         """Return data as elements of the codomain of `weighted`."""
         return split_parts(coordinates(self.white, "real=True"), y) if self.split else y
@@ -152,7 +157,7 @@ class StandardForm:
 
     def lift(self, to_z: Operator) -> tuple[Operator, Operator | None]:
         """Return `restore`'s linear dependence on z, after `to_z`: the maps to x and to the nuisance coefficients."""
-        x = to_z if self.penalty is None else Product(self.penalty.inverse, to_z)
+        x = to_z if self.penalty is None or self.implicit else Product(self.penalty.inverse, to_z)
         if (free := self.free_part()) is None:
             return x, None
         taken = -Product(self.weighted, x)
@@ -180,7 +185,7 @@ class StandardForm:
 
     def restore(self, z: Block, y: Block) -> tuple[Block, Array | None]:
         """Return x, and the coefficients of the nuisance terms if there are any."""
-        x = z if self.penalty is None or self.penalty.implicit else self.penalty.inverse.matmat(z)
+        x = z if self.penalty is None or self.implicit else self.penalty.inverse.matmat(z)
         terms = None
         if self.complement is not None:
             c = self._fit_free @ (self._less_prior(y) - self.weighted.matmat(x))

@@ -55,8 +55,8 @@ class Propagation(Residuals):
             if system is None or len(system.sigma) < getattr(A.domain, "dim", np.inf):
                 raise ValueError("with λ = 0 the prior is flat, and the posterior is unbounded on the null space")
             return self.noise(draws)
-        if self._implicit:
-            centre = self._lift(tikhonov_maps(self.problem.router, lam)[1])
+        if self.form.implicit:
+            centre = self.form.lift(tikhonov_maps(self.problem.router, lam)[1])
             return self._spread("posterior", (*self._sources(self._filtered), centre), draws, None)
         if system is None:
             # Perturbing both the data and the prior's centre draws from the posterior.
@@ -91,7 +91,7 @@ class Propagation(Residuals):
     def _system(self) -> SingularSystem | None:
         """The whole singular system, if it is at hand or affordable."""
         A = self.form.operator
-        if self._implicit:
+        if self.form.implicit:
             return None
         if A.cheap_svd is None and np.prod(A.shape, dtype=float) * min(A.shape) > _DECOMPOSE_UP_TO:
             return self.problem.router.system if self.solution.method == "svd" else None
@@ -104,26 +104,15 @@ class Propagation(Residuals):
 
     @cached_property
     def _filtered(self) -> Operator:
-        if self._implicit:
+        if self.form.implicit:
             return tikhonov_maps(self.problem.router, self.solution.parameter)[0]
         if (system := self._system) is None:
             return Filtered(self.problem.router, self.solution.filter)
         return Factored(SingularSystem(system.right, self._gains(system), system.left, system.method))
 
-    @property
-    def _implicit(self) -> bool:
-        return self.form.penalty is not None and self.form.penalty.implicit
-
-    def _lift(self, to_z: Operator) -> Source:
-        if not self._implicit:
-            return Source(*self.form.lift(to_z))
-        # There is no change of variables to undo: z is x.
-        free = self.form.free_part()
-        return Source(to_z, free and free[1] and -Product(free[1], self.form.weighted, to_z))
-
     def _sources(self, to_z: Operator) -> tuple[Source, ...]:
         free = self.form.free_part()
-        return (self._lift(to_z), *([] if free is None else [Source(*free)]))
+        return (Source(*self.form.lift(to_z)), *([] if free is None else [Source(*free)]))
 
     def _structured(self, gains: Array | None, outside: float = 0.0) -> Array | None:
         """Return the deviations of V·diag(gains)·ξ + outside·(I − VV*)ξ, if V's form gives its squared entries."""

@@ -317,3 +317,17 @@ def test_second_differences_of_a_long_signal():
     expected = t + np.cos(40 * t) / (1 + lam * (2 * np.sin(20 / n)) ** 4)
     assert solution.method == "golub-kahan"
     assert np.abs(solution.x - expected)[n // 2 - 999 : n // 2 + 999].max() < 1e-4
+
+
+def test_rules_that_read_x_work_with_a_penalty_applied_as_it_is(monkeypatch):
+    A, x, y = summation(60)
+    L = scipy.sparse.csr_array(np.vstack([np.diff(np.eye(60), axis=0), 0.1 * np.eye(60)]))
+    best = relative_error(sip.solve(A, y, rule=sip.Oracle(x), penalty=L).x, x)
+    for name in ("is_small", "is_stored", "banded_inverse"):
+        monkeypatch.setattr(f"spectral_ip.regularization.penalty.{name}", lambda L: None)
+    monkeypatch.setattr("spectral_ip.regularization.penalty._DENSE_WORK", 0)
+    problem = sip.prepare(A, penalty=L)
+    found = problem.solve(y, rule=sip.Discrepancy(0.05, operator_error=1e-3))
+    assert found.method == "rational krylov"
+    assert np.linalg.norm(A @ found.x - y) == pytest.approx(0.05 + 1e-3 * np.linalg.norm(found.x), rel=1e-4)
+    assert relative_error(problem.solve(y, rule=sip.Oracle(x)).x, x) == pytest.approx(best, rel=0.01)
