@@ -7,6 +7,7 @@ import numpy as np
 from spectral_ip.linalg.arrays import Array, column_norms
 from spectral_ip.linalg.progress import with_progress
 from spectral_ip.operators import Operator
+from spectral_ip.operators.elementary import Placement
 from spectral_ip.spaces import CoordinateSpace, coordinates
 
 _BLOCK_ENTRIES = 2**22
@@ -22,21 +23,18 @@ def entry_deviations(B: Operator, draws: int, exact_up_to: int, seed: int) -> Ar
     columns = Z.dim if isinstance(Z, CoordinateSpace) else np.inf
     if not isinstance(Z, CoordinateSpace) or rows <= min(columns, exact_up_to):
         width = 256 if columns == np.inf else max(rows, int(columns))
-        return np.concatenate([Z.norms(Z.riesz(B.rmatmat(_unit_vectors(rows, part)))) for part in _blocks(rows, width)])
+        units = (Placement(part, rows).to_matrix() for part in _blocks(rows, width))
+        return np.concatenate([Z.norms(Z.riesz(B.rmatmat(block))) for block in units])
     rng, exact, total = np.random.default_rng(seed), Z.dim <= exact_up_to, np.zeros(rows)
     for part in _blocks(Z.dim if exact else draws, max(rows, Z.dim)):
-        white = _unit_vectors(Z.dim, part) if exact else rng.choice([-1, 1], (len(part), Z.dim)).T / np.sqrt(draws)
+        if exact:
+            white = Placement(part, Z.dim).to_matrix()
+        else:
+            white = rng.choice([-1, 1], (len(part), Z.dim)).T / np.sqrt(draws)
         total = np.hypot(total, column_norms(B.matmat(Z.factor(white, inverse=True)).T))
     return total
 
 
 def _blocks(count: int, length: int) -> Iterable[Array]:
-
     parts = np.array_split(np.arange(count), min(count, max(count * length // _BLOCK_ENTRIES, count // 1024) + 1))
     return with_progress(parts, "error bars")
-
-
-def _unit_vectors(length: int, which: Array) -> Array:
-    vectors = np.zeros((length, len(which)))
-    vectors[which, np.arange(len(which))] = 1
-    return vectors
