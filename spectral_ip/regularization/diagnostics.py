@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from spectral_ip.filters import Tikhonov
-from spectral_ip.linalg.arrays import Array, magnitudes
+from spectral_ip.linalg.arrays import Array, magnitudes, rounding_level
 from spectral_ip.operators import Operator, SamplingOperator
 from spectral_ip.operators.algebra import Product, Scaled
 from spectral_ip.regularization.rules import Auto
@@ -26,13 +26,13 @@ class Diagnostics:
     Attributes
     ----------
     chi_squared, expected_chi_squared, chi_squared_p
-        Σ|rᵢ/σᵢ|², its mean for an unbiased fit, and a two-sided p-value. Without a given noise level, the first and
-        last are None.
+        Σ|rᵢ/σᵢ|², its mean for an unbiased fit, and a two-sided p-value. Without a positive given noise level, the
+        first and last are None.
     noise_ratio, noise_p : float or None
         The estimated noise over the given one, and a two-sided p-value. Unlike χ², it leaves out the filter's bias.
     correlation, whiteness_p
         The correlation of neighbouring weighted residuals, also without that bias, and its p-value among fits of
-        simulated white noise.
+        simulated white noise. For exact data that is NaN.
     signal_terms : int
         The number of leading coefficients ⟨y, uᵢ⟩ that stand above the noise.
     picard_exponent, picard_std : float or None
@@ -52,7 +52,7 @@ class Diagnostics:
     picard_std: float | None
 
     def __repr__(self) -> str:
-        fit = "not known without noise="
+        fit = "not known without a positive noise="
         if self.chi_squared is not None:
             fit = f"{self.chi_squared:.4g}, expected {self.expected_chi_squared:.4g} (p = {self.chi_squared_p:.2g})"
         if self.noise_ratio is not None:
@@ -74,7 +74,7 @@ def diagnose(propagation: Propagation) -> Diagnostics:
     solution, form = propagation.solution, propagation.form
     mean, half_variance = propagation.moments(1)
     chi_squared = p = ratio = ratio_p = None
-    if form.noise is not None:
+    if form.noise:
         parts = 2 if np.iscomplexobj(solution.residual) and not form.split else 1
         chi_squared = (solution.residual_norm / form.noise) ** 2
         if half_variance > 0:
@@ -116,7 +116,9 @@ def _whiteness(propagation: Propagation) -> tuple[float, float]:
         ratios: Array = neighbours / (np.abs(white) ** 2).sum(axis=axes).clip(min=1e-300)
         return ratios
 
-    solution = propagation.solution
+    solution, observed = propagation.solution, correlations(propagation.cleaned)[0]
+    if form.noise == 0:
+        return float(observed), np.nan
     iterates = solution.method == "projected newton" or not solution.problem.router.is_exact(solution.filter, None, 200)
     draws = int(np.clip(1e5 / Y.dim, 8, 8 if iterates else 200 if propagation.linear else 40))
     signal = propagation.y - propagation.cleaned
@@ -124,7 +126,6 @@ def _whiteness(propagation: Propagation) -> tuple[float, float]:
         # Solving again would smooth the fit twice, and add that bias to the residual.
         signal = signal * 0 + (0 if form.prior is None else A.matmat(form.prior))
     data = propagation.simulate(signal, draws)
-    observed = correlations(propagation.cleaned)[0]
     simulated = correlations(propagation.clean(data, propagation.refit(data).fitted))
     scatter = simulated.std(ddof=1) * np.sqrt(1 + 1 / draws)
     score = abs(observed - simulated.mean()) / scatter if scatter else 0.0
@@ -143,7 +144,8 @@ def _picard(propagation: Propagation) -> tuple[int, float | None, float | None]:
     count, energy, log_s = (
         np.bincount(bins, w) for w in (spectrum.trace, spectrum.data[:, 0], spectrum.trace * np.log(spectrum.s))
     )
-    noise = (propagation.level[0] / spectrum.scale[0]) ** 2
+    # Even exact data are rounded.
+    noise = max((propagation.level[0] / spectrum.scale[0]) ** 2, rounding_level(1) ** 2 * spectrum.data.sum())
     above = np.flatnonzero((energy > noise * (1.5 * count + 7 * np.sqrt(count))) & (count > 0))
     terms = round(count[: above[-1] + 1].sum()) if len(above) else 0
     centres = log_s[above] / count[above]

@@ -12,9 +12,12 @@ from spectral_ip.spaces.factors import cholesky_pair
 def noise_space(space: Space, noise: Any) -> tuple[CoordinateSpace, float]:
     """Return the data space in which the noise is white, and its standard deviation along a unit vector there.
 
-    The weights are 1/σᵢ², scaled to the total of the space's own, so that λ keeps its meaning.
+    The weights are 1/σᵢ², scaled to the total of the space's own, so that λ keeps its meaning. Noise that is 0
+    throughout says that the data are exact.
     """
     Y, sigma = coordinates(space, "noise"), as_array(noise, "noise", real=True)
+    if sigma.shape[:-1] == Y.shape and sigma.size and (sigma == sigma[..., :1]).all():
+        sigma = sigma[..., 0]
     if sigma.shape not in ((), Y.shape):
         try:
             sigma = np.broadcast_to(sigma, Y.shape)
@@ -23,8 +26,13 @@ def noise_space(space: Space, noise: Any) -> tuple[CoordinateSpace, float]:
                 f"noise has shape {sigma.shape}, but one right-hand side has shape {Y.shape}; pass a covariance "
                 "matrix as covariance=, and solve right-hand sides with different noise one by one"
             ) from None
+    if not sigma.any():
+        return Y, 0.0
     if (sigma <= 0).any():
-        raise ValueError(f"noise is a standard deviation and must be positive, but its least value is {sigma.min():g}")
+        raise ValueError(
+            "noise is a standard deviation and must be positive, or 0 throughout for exact data, "
+            f"but its least value is {sigma.min():g}"
+        )
     least = float(sigma.min())
     if least == sigma.max() and Y.weights is not None and Y.weights.min() == Y.weights.max():
         return Y, least * float(np.sqrt(Y.weights.flat[0]))
