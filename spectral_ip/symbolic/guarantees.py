@@ -197,9 +197,14 @@ class FilterTheory(Displayed):
 
     @property
     def saturation(self) -> sp.Expr | None:
-        """The best exponent of δ that any smoothness gives: 2q/(2q + 1), for the qualification q."""
-        q = self.qualification
-        return None if q is None else sp.S.One if q is sp.oo else 2 * q / (2 * q + 1)
+        """The best exponent of δ that any smoothness gives: 2q/(2q + 1), for the qualification q.
+
+        It is None unless the error bound behind it is proved, which needs r = 1 − s·g and a finite `noise`.
+        """
+        family, q = self._family, self.qualification
+        if q is None or not family.identity or _upper(family.noise).has(sp.oo):
+            return None
+        return sp.S.One if q is sp.oo else 2 * q / (2 * q + 1)
 
     def _law(self, found: Supremum, where: Ranges) -> tuple[sp.Expr, sp.Expr]:
         """c and n, with the supremum at most c·parameterⁿ over the parameter's whole range."""

@@ -83,6 +83,19 @@ def test_a_wrong_residual_is_caught_and_gets_no_rate():
     assert theory(Slip()).identity.verdict == "refuted"
     with pytest.raises(ValueError, match="r = 1"):
         theory(Slip()).rate(1)
+    assert theory(Slip()).saturation is None
+
+
+@pytest.mark.parametrize("lam", [None, 0.5])
+@pytest.mark.parametrize(("power", "saturation"), [(0.25, None), (0.5, sp.Rational(2, 3))])
+def test_a_saturation_rate_needs_a_finite_noise_constant(power, saturation, lam):
+    class Fractional(sip.Filter):
+        def g(self, s, m):
+            return (s / (s + self.lam)) ** power / s
+
+    known = theory(Fractional(lam), timeout=60)
+    assert (known.noise.value is sp.oo) is (saturation is None)
+    assert (known.qualification, known.saturation) == (1, saturation)
 
 
 def test_an_equality_in_a_filter_is_not_lost():
