@@ -7,11 +7,8 @@ from typing import Any
 import numpy as np
 
 from spectral_ip.kernels.base import BLOCK_ENTRIES, BuiltIn, Kernel
-from spectral_ip.linalg.arrays import EPS, Array, as_array, tabulate
+from spectral_ip.linalg.arrays import EPS, SINGLE, Array, as_array, tabulate
 from spectral_ip.linalg.threads import row_blocks
-
-SLACK = 1e-6
-"""The relative error in a kernel's values that passes for rounding; it admits single precision."""
 
 
 @dataclass(frozen=True)
@@ -140,7 +137,7 @@ def checked_gram(kernel: Kernel, x: Array) -> Array:
         return gram
     gram = as_array(gram, "the value of the kernel", real=True)
     size, skew = np.abs(gram).max(), np.abs(gram - gram.T)
-    if skew.max() > SLACK * size:
+    if skew.max() > SINGLE * size:
         i, j = np.unravel_index(skew.argmax(), skew.shape)
         raise ValueError(
             f"the kernel is not symmetric: entry ({i}, {j}) of its Gram matrix is {gram[i, j]:.6g} "
@@ -149,7 +146,7 @@ def checked_gram(kernel: Kernel, x: Array) -> Array:
     gram = (gram + gram.T) / 2
     try:
         # Errors of random sign in the entries move an eigenvalue by about √n times their size.
-        np.linalg.cholesky(gram / (size or 1) + SLACK * np.sqrt(len(gram)) * np.eye(len(gram)))
+        np.linalg.cholesky(gram / (size or 1) + SINGLE * np.sqrt(len(gram)) * np.eye(len(gram)))
     except np.linalg.LinAlgError:
         least = np.linalg.eigvalsh(gram)[0]
         raise ValueError(

@@ -9,6 +9,7 @@ import numpy as np
 
 from spectral_ip.learning.examples import Examples
 from spectral_ip.linalg.arrays import Array
+from spectral_ip.linalg.containers import is_deferred, require_bare, unwrapped
 
 _FAN_IN = 8
 
@@ -51,7 +52,7 @@ def labels(y: Any) -> Array:
 
 def by_rows(x: Any) -> Any:
     """Return a two-dimensional array with known chunks of whole rows."""
-    x = _sized(x)
+    x = _sized(x, "X")
     if x.ndim != 2 or 0 in x.shape:
         raise ValueError(f"X must have one row for each example and not be empty, but has shape {x.shape}")
     return x.rechunk({1: -1})
@@ -85,13 +86,21 @@ def _summary(wrapped: Any, classes: Array | None, x: Array, y: Array, weights: A
     return wrapped[1](Examples(x, y, weights, classes), False)
 
 
-def _sized(values: Any) -> Any:
+def _sized(values: Any, name: str) -> Any:
+    """Return a Dask array with known chunks, each of which passes the gate when it is computed."""
+    require_bare(values, name)
+    if not is_deferred(values):
+        values = unwrapped(values, name)
+        values = da.from_array(values, -1) if values.dtype == object else values
     array = da.asarray(values)
+    array = array.map_blocks(unwrapped, name, meta=np.empty((0,) * array.ndim, array.dtype))
     return array.copy().compute_chunk_sizes() if np.isnan(array.shape).any() else array
 
 
 def _beside(x: Any, values: Any, name: str) -> Any:
-    array = _sized(values)
+    array = _sized(values, name)
+    if array.ndim == 0 and name != "y":
+        array = da.broadcast_to(array, len(x), x.chunks[:1])
     if array.shape[:1] != x.shape[:1] or array.ndim > 1 + (name == "y"):
         raise ValueError(f"X has {len(x)} rows, but {name} has shape {array.shape}")
     return array.rechunk((x.chunks[0], *array.shape[1:]))

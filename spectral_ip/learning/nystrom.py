@@ -7,10 +7,10 @@ import numpy as np
 import scipy.linalg
 
 from spectral_ip.kernels import Kernel
-from spectral_ip.kernels.custom import SLACK, checked_diagonal, checked_gram
+from spectral_ip.kernels.custom import checked_diagonal, checked_gram
 from spectral_ip.learning.census import Census
 from spectral_ip.learning.examples import Block, Examples
-from spectral_ip.linalg.arrays import EPS, Array, magnitudes, rounding_level
+from spectral_ip.linalg.arrays import EPS, SINGLE, Array, magnitudes, rounding_level
 from spectral_ip.linalg.cholesky import FLOOR, semidefinite_factor
 from spectral_ip.linalg.progress import progress_bar
 from spectral_ip.linalg.threads import each_block, row_blocks
@@ -199,5 +199,5 @@ def _check_lengths(kernel: Kernel, x: Array, features: Array) -> None:
     """A projection is no longer than K(·, x) itself. The margin allows for rounding at nearly dependent centres."""
     if not kernel.proven:
         diagonal = checked_diagonal(kernel, x)
-        if not (np.square(features).sum(axis=1) <= 2 * diagonal + SLACK * diagonal.max()).all():
+        if not (np.square(features).sum(axis=1) <= 2 * diagonal + SINGLE * diagonal.max()).all():
             raise ValueError("the kernel is not positive definite on the centres together with the examples")

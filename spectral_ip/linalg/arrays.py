@@ -6,8 +6,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from spectral_ip.linalg.containers import unwrapped
+
 Array: TypeAlias = NDArray[Any]
 EPS = float(np.finfo(float).eps)
+SINGLE = 1e-6
+"""The relative error that passes for rounding in numbers that may have been computed in single precision."""
 
 
 def as_array(value: Any, name: str, *, real: bool = False, own: bool = False) -> Array:
@@ -15,22 +19,29 @@ def as_array(value: Any, name: str, *, real: bool = False, own: bool = False) ->
 
     With `own`, the result is a read-only copy that later changes to `value` cannot reach.
     """
-    if np.ma.is_masked(value):
-        raise ValueError(f"{name} has masked entries; remove or fill them")
-    try:
-        array = np.asarray(value)
-        if array.dtype.kind not in "biufcO":
-            raise TypeError(f"its entries have type {array.dtype}")
-        array = array.astype(complex if array.dtype.kind == "c" else float, copy=own)
-    except (TypeError, ValueError) as error:
-        raise TypeError(f"{name} must be an array of numbers: {error}") from None
-    if real and np.iscomplexobj(array):
-        raise TypeError(f"{name} must be real")
+    array = as_numbers(value, name, real=real, copy=own)
     if not _is_finite(array):
         where = tuple(int(i) for i in np.argwhere(~np.isfinite(array))[0])
         raise ValueError(f"{name} is not finite: it holds {array[where]}" + f" at index {where}" * bool(where))
     if own:
         array.flags.writeable = False
+    return array
+
+
+def as_numbers(value: Any, name: str, *, real: bool = False, copy: bool = False) -> Array:
+    """Return `value` as a double-precision array, which may hold NaN and infinities."""
+    array = unwrapped(value, name)
+    try:
+        if array.dtype.kind not in "biufcO":
+            raise TypeError(f"its entries have type {array.dtype}")
+        if array.dtype.kind == "O":
+            array = array.astype(complex)
+            array = array if array.imag[~np.isnan(array.real)].any() else np.array(array.real)
+        array = array.astype(complex if array.dtype.kind == "c" else float, copy=copy)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} must be an array of numbers: {error}") from None
+    if real and array.dtype.kind == "c":
+        raise TypeError(f"{name} must be real, not complex")
     return array
 
 

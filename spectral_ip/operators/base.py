@@ -33,6 +33,8 @@ class Operator(ABC):
     """The operators that this one is built from."""
     exact_transpose: ClassVar[bool] = False
     """Whether `rmatmat` is right by construction. If not, it and `structure` are checked before use."""
+    real_parts_only: ClassVar[bool] = False
+    """Whether it uses its parts as maps between real spaces, in which a complex number is a pair of reals."""
 
     monomial: bool = False
     """Whether the matrix has at most one entry in each row and each column."""

@@ -33,7 +33,10 @@ def check_adjoint(A: Any, rtol: float = _RTOL, seed: int = 0) -> float:
 
     Half the pairs have v = Au, so that a wrong scale shows however large the operator is.
     """
-    operator = asoperator(A)
+    return _checked_gap(asoperator(A), rtol, seed, over_reals=False)
+
+
+def _checked_gap(operator: Operator, rtol: float, seed: int, over_reals: bool) -> float:
     X, Y, rng = operator.domain, operator.codomain, np.random.default_rng(seed)
     if np.any(Y.norms(checked_product(operator, "matmat", X.zeros(1))) > 0):
         raise ValueError(
@@ -51,7 +54,13 @@ def check_adjoint(A: Any, rtol: float = _RTOL, seed: int = 0) -> float:
     if not (np.isfinite(sizes).all() and np.isfinite(X.norms(back)).all()):
         raise ValueError(f"{operator} returned values that are not finite")
     scale = np.outer(Y.norms(v), sizes) + np.outer(X.norms(back), X.norms(u))
-    gap = float(np.max(np.abs(Y.gram(v, image) - X.gram(back, u)) / np.where(scale > 0, scale, 1)))
+    gaps = (Y.gram(v, image) - X.gram(back, u)) / np.where(scale > 0, scale, 1)
+    gap = float(np.abs(gaps.real if over_reals else gaps).max())
+    if gap > rtol >= np.abs(gaps.real).max():
+        raise ValueError(
+            f"{operator} is linear over the reals only, so it has no complex adjoint; "
+            "pass real=True to solve for a real unknown"
+        )
     if gap > rtol:
         raise ValueError(
             f"the adjoint of {operator} is wrong: ⟨v, Au⟩ and ⟨A*v, u⟩ differ by {gap:.1e} of their scale. "
@@ -61,13 +70,14 @@ def check_adjoint(A: Any, rtol: float = _RTOL, seed: int = 0) -> float:
     return gap
 
 
-def require_true_adjoint(A: Operator) -> None:
-    """Check each part of the operator whose transpose a user wrote."""
+def require_true_adjoint(A: Operator, over_reals: bool = False) -> None:
+    """Check each part of the operator whose transpose a user wrote; `over_reals`, in the inner product Re⟨·, ·⟩."""
     if not A.exact_transpose:
-        check_adjoint(_Plain(A) if any(getattr(X, "weights", 1) is None for X in (A.domain, A.codomain)) else A)
+        skewed = any(getattr(X, "weights", 1) is None for X in (A.domain, A.codomain))
+        _checked_gap(_Plain(A) if skewed else A, _RTOL, 0, over_reals)
     else:
         for part in A.parts:
-            require_true_adjoint(part)
+            require_true_adjoint(part, over_reals or A.real_parts_only)
 
 
 def checked_structure(A: Operator, system: Any) -> SingularSystem:

@@ -49,7 +49,8 @@ class FunctionOperator(Operator):
 
     @cached_property
     def _real(self) -> bool:
-        return not np.iscomplexobj(self.matmat(np.ones((self.domain.dim, 1))))
+        images = self.matmat(np.ones((self.domain.dim, 1))), self.rmatmat(np.ones((self.codomain.dim, 1)))
+        return not any(map(np.iscomplexobj, images))
 
     def _each(
         self,

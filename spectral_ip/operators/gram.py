@@ -6,8 +6,8 @@ import numpy as np
 import scipy.linalg
 
 from spectral_ip.kernels import Kernel
-from spectral_ip.kernels.custom import SLACK, checked_diagonal, checked_gram
-from spectral_ip.linalg.arrays import EPS, Array
+from spectral_ip.kernels.custom import checked_diagonal, checked_gram
+from spectral_ip.linalg.arrays import EPS, SINGLE, Array
 from spectral_ip.linalg.cholesky import pivoted_cholesky
 from spectral_ip.linalg.memory import require_memory
 from spectral_ip.linalg.svd import dense_svd
@@ -84,7 +84,7 @@ def _low_rank_factor(kernel: Kernel, points: Array) -> Array | None:
         # to the full route, which names its cause.
         probe = np.random.default_rng(0).standard_normal(len(points))
         gap = kernel.product(points, points, probe) - factor @ (probe @ factor)
-        if not np.abs(gap).max() <= SLACK * diagonal.max():
+        if not np.abs(gap).max() <= SINGLE * diagonal.max():
             return None
     return factor
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from spectral_ip.linalg.arrays import Array, as_array, squared
+from spectral_ip.linalg.containers import sparse_copy
 from spectral_ip.linalg.sparse import STRIP_ENTRIES, Strips
 from spectral_ip.operators.base import Operator
 from spectral_ip.spaces import Block, Euclidean, Space, coordinates
@@ -19,8 +20,8 @@ class MatrixOperator(Operator):
 
     def __init__(self, matrix: Any, domain: Space | None = None, codomain: Space | None = None) -> None:
         if sparse.issparse(matrix):
-            stored = sparse.csr_array(matrix, copy=True)
-            stored.data = as_array(stored.data, "the list of stored entries of the operator's matrix A")
+            stored = sparse_copy(matrix)
+            as_array(stored.data, "the list of stored entries of the operator's matrix A")
         else:
             stored = as_array(matrix, "the operator's matrix A", own=True)
         if stored.ndim != 2 or 0 in stored.shape:

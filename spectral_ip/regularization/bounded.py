@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from spectral_ip.linalg.arrays import Array, as_array, column_norms, rounding_level, squared
+from spectral_ip.linalg.arrays import Array, as_array, as_numbers, column_norms, rounding_level, squared
 from spectral_ip.linalg.boxed import boxed_least_squares, projected_newton, solve_on_face
 from spectral_ip.linalg.svd import dense_svd
 from spectral_ip.operators import Identity, Operator
@@ -29,17 +29,14 @@ def as_box(bounds: Any, space: CoordinateSpace) -> tuple[Array, Array]:
     """Return the flattened lower and upper bounds; None and ±∞ mean no bound."""
     if not isinstance(bounds, tuple | list) or len(bounds) != 2:
         raise ValueError("bounds must be a pair (lower, upper), such as (0, None)")
-    sides = []
+    sides, column = [], (*space.shape, 1)
     for bound, name, far in zip(bounds, ("the lower bound", "the upper bound"), (-np.inf, np.inf), strict=True):
-        values = np.asanyarray(
-            space.block(bound, name)[0].reshape(space.shape) if callable(bound) else far if bound is None else bound
-        )
-        absent = values == far
-        finite = values.copy()
-        finite[absent] = 0
-        finite = as_array(finite, name, real=True)
+        if callable(bound):
+            bound = space.block(bound, name)[0].reshape(space.shape)
+        values = as_numbers(far if bound is None else bound, name, real=True, copy=True)
+        as_array(np.where(values == far, 0, values), name)
         try:
-            sides.append(np.broadcast_to(np.where(absent, far, finite), space.shape).ravel())
+            sides.append(np.broadcast_to(values[..., 0] if values.shape == column else values, space.shape).ravel())
         except ValueError:
             raise ValueError(f"{name} has shape {values.shape}, which does not fit {space}") from None
     if (sides[0] > sides[1]).any():

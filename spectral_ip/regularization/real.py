@@ -14,14 +14,15 @@ def split_parts(space: CoordinateSpace, block: Array) -> Array:
 
 
 def is_complex(A: Operator) -> bool:
-    """Whether the operator, or its codomain's inner product, turns real elements into complex ones."""
-    return A.codomain.lower(A.matmat(A.domain.zeros(1))).dtype.kind == "c"  # type: ignore[no-any-return]
+    """Whether the operator, its transpose or its codomain's inner product turns real elements into complex ones."""
+    images = A.codomain.lower(A.matmat(A.domain.zeros(1))), A.rmatmat(A.codomain.zeros(1))
+    return any(image.dtype.kind == "c" for image in images)
 
 
 class RealParts(Operator):
-    """x ↦ (Re Ax, Im Ax): a real operator with ‖Ax‖ for its norm on real x."""
+    """x ↦ (Re Ax, Im Ax): a real operator with ‖Ax‖ for its norm on real x. A need be linear over the reals only."""
 
-    exact_transpose = True
+    exact_transpose = real_parts_only = True
 
     def __init__(self, A: Operator) -> None:
         self._source = coordinates(A.codomain, "real=True")

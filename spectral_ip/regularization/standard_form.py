@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from spectral_ip.linalg.arrays import Array, column_norms, rounding_level
+from spectral_ip.linalg.arrays import Array, as_array, column_norms, rounding_level
 from spectral_ip.linalg.svd import dense_svd, is_graded
 from spectral_ip.operators import Identity, MatrixOperator, Operator, SingularSystem, asoperator
 from spectral_ip.operators.algebra import Product
@@ -67,13 +67,14 @@ class StandardForm:
         covariance: Any = None,
         real: bool = False,
     ) -> None:
-        require_true_adjoint(A)
+        require_true_adjoint(A, over_reals=real)
         self.white, self.noise = _white_space(A.codomain, noise, covariance)
         self.weighted, self.split = Identity(A.codomain, self.white) @ A, False
         self.prior: Block | None = None
         if prior is not None:
-            constant = isinstance(A.domain, CoordinateSpace) and not callable(prior) and np.ndim(prior) == 0
-            prior = np.full(coordinates(A.domain, "prior").shape, prior) if constant else prior
+            if isinstance(A.domain, CoordinateSpace) and not callable(prior):
+                prior = as_array(prior, "prior")
+                prior = prior if prior.ndim else np.full(A.domain.shape, prior)
             self.prior = A.domain.block(prior, "prior")[0] * 1
         self.penalty_operator = None if penalty is None else _as_penalty(penalty, A.domain)
         self.nuisance = self.white.zeros(0) if nuisance is None else gather(A.codomain, nuisance, "nuisance")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from spectral_ip.linalg.arrays import Array, as_array, rounding_level
+from spectral_ip.linalg.arrays import SINGLE, Array, as_array
 
 
 class DiagonalFactor:
@@ -42,10 +42,11 @@ def cholesky_pair(matrix: Any, name: str, dim: int) -> tuple[Array, Array]:
     matrix = as_array(matrix, name)
     if matrix.shape != (dim, dim):
         raise ValueError(f"{name} has shape {matrix.shape}, not {(dim, dim)}")
-    if np.abs(matrix - matrix.conj().T).max() > 100 * rounding_level(dim) * np.abs(matrix).max():
+    sizes = np.sqrt(np.abs(matrix.diagonal()))
+    if (np.abs(matrix - matrix.conj().T) > SINGLE * np.outer(sizes, sizes)).any():
         raise ValueError(f"{name} is not Hermitian")
     try:
-        upper = scipy.linalg.cholesky(matrix)
+        upper = scipy.linalg.cholesky(matrix / 2 + matrix.conj().T / 2)
     except np.linalg.LinAlgError:
         raise ValueError(f"{name} is not positive definite") from None
     return upper, scipy.linalg.solve_triangular(upper, np.eye(dim))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from spectral_ip.linalg.arrays import EPS, Array, as_array, as_count
+from spectral_ip.linalg.arrays import EPS, SINGLE, Array, as_array, as_count
 from spectral_ip.linalg.polynomials import barycentric_matrix, gauss_legendre, local_interpolation_matrix
 
 
@@ -20,6 +20,15 @@ def point_rows(t: Any, dimension: int, name: str) -> tuple[Array, tuple[int, ...
     if points.shape[-1:] != (dimension,):
         raise ValueError(f"{name} has shape {points.shape}, but each point needs {dimension} coordinates")
     return points.reshape(-1, dimension), points.shape[:-1]
+
+
+def _onto_ends(t: Array, a: Any, b: Any) -> Array:
+    """Return t, with each point that lies beyond an end only by single-precision rounding moved onto that end."""
+    ends = t.clip(a, b)
+    with np.errstate(over="ignore"):
+        single = (t.astype(np.float32) == t) | (ends.astype(np.float32) == ends)
+    # Far from the origin, that rounding could exceed the whole interval.
+    return np.where(single & (np.abs(t - ends) <= np.minimum(SINGLE * np.abs(ends), 1e-3 * (b - a))), ends, t)
 
 
 class Grid(ABC):
@@ -79,7 +88,7 @@ class Interval(Grid):
         return u
 
     def interpolation(self, points: Array) -> Any:
-        t = points[:, 0]
+        t = _onto_ends(points[:, 0], self.a, self.b)
         outside = (t < self.a - 8 * EPS * abs(self.a)) | (t > self.b + 8 * EPS * abs(self.b))
         outside &= np.abs(t - t.clip(self.a, self.b)) > 8 * EPS * (self.b - self.a) * (self.kind != "log")
         if outside.any():
@@ -132,10 +141,12 @@ class Cloud(Grid):
     def interpolation(self, points: Array) -> Any:
         if self.dimension == 1:
             distinct, first = np.unique(self.nodes, return_index=True)
-            self._require_inside(points, (points[:, 0] >= distinct[0]) & (points[:, 0] <= distinct[-1]))
-            part = local_interpolation_matrix(points[:, 0], distinct, 1)
+            t = _onto_ends(points[:, 0], distinct[0], distinct[-1])
+            self._require_inside(points, (t >= distinct[0]) & (t <= distinct[-1]))
+            part = local_interpolation_matrix(t, distinct, 1)
             values, columns, starts = part.data, first[part.indices], part.indptr
         else:
+            points = _onto_ends(points, self.nodes.min(axis=0), self.nodes.max(axis=0))
             cell = self._mesh.find_simplex(points)
             self._require_inside(points, cell >= 0)
             affine = self._mesh.transform[cell]

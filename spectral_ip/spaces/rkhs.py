@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from spectral_ip.kernels import Kernel
-from spectral_ip.kernels.custom import SLACK, checked_diagonal, checked_gram
-from spectral_ip.linalg.arrays import Array, as_array, as_points, magnitudes
+from spectral_ip.kernels.custom import checked_diagonal, checked_gram
+from spectral_ip.linalg.arrays import SINGLE, Array, as_array, as_points, magnitudes
 from spectral_ip.spaces.base import Space, normal_like
 from spectral_ip.spaces.grids import point_rows
 
@@ -127,7 +127,7 @@ class RKHS(Space):
         if not self.kernel.proven and (squares < 0).any():
             # Rounding can make a square negative; so can a function that is no kernel, and then this raises.
             bound = np.sqrt(checked_diagonal(self.kernel, block.centers).clip(0)) @ np.abs(c)
-            if (squares < -SLACK * bound**2).any():
+            if (squares < -SINGLE * bound**2).any():
                 checked_gram(self.kernel, block.centers)
         norms: Array = scale * np.sqrt(squares.clip(0))
         return norms

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from spectral_ip.filters import Filter
@@ -18,6 +19,7 @@ from spectral_ip.learning.nystrom import Span, Stream, Summariser
 from spectral_ip.learning.selection import EXACT_UP_TO, draw_centers, linear_basis, with_bandwidth
 from spectral_ip.learning.task import Model, Task, equivalent_lams
 from spectral_ip.linalg.arrays import Array, as_count, as_points
+from spectral_ip.linalg.containers import computed, is_deferred, require_bare, unwrapped
 from spectral_ip.linalg.memory import require_memory
 from spectral_ip.spaces import RKHS
 
@@ -52,23 +54,25 @@ class SpectralEstimator(Parameters):
             raise
 
     def _examples(self, X: Any, y: Any, weights: Any, reset: bool) -> Examples:
-        _refuse_masks(X=X, y=y, sample_weight=weights)
         if any(map(is_lazy, (X, y, weights))) and y is not None:
             from spectral_ip.learning.cluster import ClusterExamples
 
             examples = ClusterExamples.of(X, y, weights)
-            self._check_width(examples.x, reset)
+            self._check_columns(X, examples.x.shape[1], reset)
             return examples
-        X, y = validate_data(self, X, y, reset=reset, multi_output=self._regression, y_numeric=self._regression)
+        X, y = validate_data(self, _in_memory(X, "X"), _in_memory(y, "y"), reset=reset, multi_output=self._regression)
         if weights is not None:
-            weights = np.broadcast_to(weights, len(X)) if np.isscalar(weights) else np.asarray(weights)
+            weights = unwrapped(weights, "sample_weight")
+            weights = weights if weights.ndim else np.broadcast_to(weights, len(X))
             if weights.shape != (len(X),):
                 raise ValueError(f"X has {len(X)} rows, but sample_weight has shape {weights.shape}")
         return Examples(X, y, weights)
 
-    def _check_width(self, x: Any, reset: bool) -> None:
-        # scikit-learn would gather a Dask array, so it is shown a stand-in.
-        validate_data(self, np.zeros((1, x.shape[1])), reset=reset)
+    def _check_columns(self, X: Any, width: int, reset: bool) -> None:
+        """Check the number of features, and their names if X is a frame, without gathering anything."""
+        # A Dask frame keeps an empty pandas frame with its columns.
+        stand_in = getattr(X, "_meta", X) if hasattr(X, "columns") else np.zeros((1, width))
+        validate_data(self, stand_in, reset=reset, skip_check_array=True)
 
     def _task(self, examples: Examples) -> tuple[Task, Examples | Stream | None]:
         """Return the problem by the route that suits it, and what to keep of the examples."""
@@ -160,10 +164,9 @@ class SpectralEstimator(Parameters):
             from spectral_ip.learning import cluster
 
             X = cluster.by_rows(X)
-            self._check_width(X, reset=False)
+            self._check_columns(X, X.shape[1], reset=False)
             return cluster.mapped(functools.partial(_finished, self._model, finish), X, columns, dtype)
-        _refuse_masks(X=X)
-        return finish(self._model(validate_data(self, X, reset=False), progress=True))
+        return finish(self._model(validate_data(self, _in_memory(X, "X"), reset=False), progress=True))
 
     def _function(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -177,13 +180,15 @@ def can_add(estimator: SpectralEstimator) -> bool:
 
 def is_lazy(array: Any) -> bool:
     """Whether this is a Dask array."""
-    return hasattr(array, "__dask_graph__") and hasattr(array, "chunks")
+    return is_deferred(array) and hasattr(array, "chunks")
 
 
-def _refuse_masks(**arrays: Any) -> None:
-    for name, array in arrays.items():
-        if isinstance(array, np.ma.MaskedArray) and np.ma.is_masked(array):
-            raise ValueError(f"{name} has masked entries; remove or fill them")
+def _in_memory(value: Any, name: str) -> Any:
+    """Return the value for scikit-learn to check. It reads a frame's names, and refuses None and sparse matrices."""
+    if hasattr(value := computed(value), "columns"):
+        require_bare(value, name)
+        return value
+    return value if value is None or sparse.issparse(value) else unwrapped(value, name)
 
 
 def _finished(model: Model, finish: Any, x: Array) -> Any:

@@ -31,8 +31,9 @@ class RegressionPath:
 
     def predict(self, X: Any) -> Array:
         """Return the predictions, with one column for each parameter."""
-        if self._names is not None and list(getattr(X, "columns", self._names)) != list(self._names):
-            raise ValueError(f"X has the columns {list(X.columns)}, but the fit had {list(self._names)}")
+        names = getattr(X, "column_names", getattr(X, "columns", self._names))
+        if self._names is not None and list(names) != list(self._names):
+            raise ValueError(f"X has the columns {list(names)}, but the fit had {list(self._names)}")
         points, model = as_points(X, "X"), self._model
         if model.kernel is not None and points.shape[1] != model.centers.shape[1]:
             raise ValueError(f"X has {points.shape[1]} features, but the fit had {model.centers.shape[1]}")
