@@ -7,7 +7,8 @@ import numpy as np
 
 from spectral_ip.experiments.noise import even_over_decades
 from spectral_ip.experiments.problem import TestProblem
-from spectral_ip.linalg.arrays import Array, as_count, as_positive, tabulate
+from spectral_ip.linalg.arrays import Array, as_count, as_positive
+from spectral_ip.linalg.functions import tabulate
 from spectral_ip.operators import Multiplication, asoperator
 
 

@@ -9,14 +9,16 @@ from typing import Any, ClassVar, Self
 
 from spectral_ip.filters.namespace import ARRAYS, Namespace
 from spectral_ip.linalg.arrays import as_count, as_positive
+from spectral_ip.linalg.functions import is_ours, private
 
 
 def _with_optional_namespace(formula: Any) -> Any:
     """Let a formula be called with or without `m`, whether or not its author named it."""
-    takes_namespace = len(inspect.signature(formula).parameters) > 2
+    takes_namespace, ours = len(inspect.signature(formula).parameters) > 2, is_ours(formula)
 
     @functools.wraps(formula)
     def method(self: Any, s: Any, m: Namespace = ARRAYS) -> Any:
+        s = s if ours else private(s)
         return formula(self, s, m) if takes_namespace else formula(self, s)
 
     return method

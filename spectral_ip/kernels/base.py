@@ -8,10 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from spectral_ip.linalg.arrays import Array, as_points, as_positive
+from spectral_ip.linalg.arrays import Array, as_array, as_points, as_positive
+from spectral_ip.linalg.functions import guard_methods
 from spectral_ip.linalg.threads import row_blocks
 
 BLOCK_ENTRIES = 2**17
+
+
+def _checked_values(kernel: Kernel, name: str, method: Any, *points: Array) -> Array:
+    what, shape = f"the {name} of {type(kernel).__name__}", tuple(map(len, points))
+    values = as_array(method(*points), what, real=True).copy()
+    if values.shape != shape:
+        raise ValueError(f"{what} has shape {values.shape} where {shape} was expected")
+    return values
 
 
 class Kernel(ABC):
@@ -21,6 +30,10 @@ class Kernel(ABC):
     """
 
     __array_ufunc__ = None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        guard_methods(cls, ("matrix", "diagonal"), _checked_values)
 
     @abstractmethod
     def matrix(self, x: Array, z: Array) -> Array:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from spectral_ip.kernels.base import BLOCK_ENTRIES, BuiltIn, Kernel
-from spectral_ip.linalg.arrays import EPS, SINGLE, Array, as_array, tabulate
+from spectral_ip.linalg.arrays import EPS, SINGLE, Array, as_array
+from spectral_ip.linalg.functions import tabulate
 from spectral_ip.linalg.threads import row_blocks
 
 
@@ -33,16 +34,19 @@ class Features(BuiltIn):
 
     def span(self, x: Array) -> Array:
         points = x[:, 0] if x.shape[1] == 1 else x
-        if not callable(self.dictionary):
-            values = np.column_stack([tabulate(f, "a feature", (len(x),), points) for f in self.dictionary])
-        else:
-            values = np.asarray(self.dictionary(points))
-            if values.ndim != 2 or len(values) != len(x):
-                raise ValueError(f"the dictionary returned shape {values.shape} for {len(x)} points, not one row each")
-        return as_array(values, "the value of the kernel's features", real=True)
+        if callable(self.dictionary):
+            return tabulate(self.dictionary, "the dictionary", (len(x),), points, real=True, columns=True)
+        return np.column_stack([tabulate(f, "a feature", (len(x),), points, real=True) for f in self.dictionary])
 
     def matrix(self, x: Array, z: Array) -> Array:
-        return np.asarray(self.span(x) @ self.span(z).T)
+        return np.asarray(self.span(x) @ self.span(z).T) if len(x) and len(z) else np.zeros((len(x), len(z)))
+
+    def product(self, x: Array, z: Array, coefficients: Array) -> Array:
+        if not (len(x) and len(z)):
+            return super().product(x, z, coefficients)
+        weights = self.span(z).T @ coefficients
+        parts = row_blocks(len(x), max(BLOCK_ENTRIES // len(weights), 16))
+        return np.concatenate([self.span(x[rows]) @ weights for rows in parts])
 
     def diagonal(self, x: Array) -> Array:
         return np.asarray(np.square(self.span(x)).sum(axis=1))
@@ -55,7 +59,8 @@ class Custom(Kernel):
     Parameters
     ----------
     function : callable
-        K(s, t) on arrays that broadcast. In several dimensions the coordinates are on the last axis.
+        K(s, t) on arrays that broadcast, or on single points. In several dimensions the coordinates are on the last
+        axis.
     pairwise : bool
         If true, it takes arrays of shapes (n, d) and (m, d) and returns the n × m matrix, as in scikit-learn.
     dense : bool
@@ -71,10 +76,12 @@ class Custom(Kernel):
             raise TypeError(f"the kernel's function must be callable, not {self.function!r}")
 
     def matrix(self, x: Array, z: Array) -> Array:
+        most = max(8 * BLOCK_ENTRIES // max(z.size, 1), 1)
+        if len(x) <= most:
+            return self._values(x[:, None], z[None], (len(x), len(z)))
         result = np.empty((len(x), len(z)))
-        for rows in row_blocks(len(x), max(8 * BLOCK_ENTRIES // max(z.size, 1), 1)):
-            arguments = (x[rows], z) if self.pairwise else (x[rows, None], z[None])
-            result[rows] = self._values(*arguments, result[rows].shape)
+        for rows in row_blocks(len(x), most):
+            result[rows] = self._values(x[rows, None], z[None], result[rows].shape)
         return result
 
     def diagonal(self, x: Array) -> Array:
@@ -88,14 +95,14 @@ class Custom(Kernel):
     def _values(self, s: Array, t: Array, shape: tuple[int, ...]) -> Array:
         if s.shape[-1] == 1 and not self.pairwise:
             s, t = s[..., 0], t[..., 0]
-        with np.errstate(all="ignore"):
-            values = as_array(self.function(s, t), "the value of the kernel", real=True)
-        if values.shape != shape:
-            raise ValueError(
-                f"the kernel returned shape {values.shape} where {shape} was expected. Custom(K) takes a K that "
-                "broadcasts, with coordinates on the last axis; Custom(K, pairwise=True) one that returns a matrix"
+        try:
+            return tabulate(self.function, "the kernel", shape, s, t, real=True, pairwise=self.pairwise)
+        except ValueError as error:
+            error.add_note(
+                "Custom(K) takes a K of two points, with coordinates on the last axis; "
+                "Custom(K, pairwise=True) one of two lists of points that returns a matrix"
             )
-        return values
+            raise
 
 
 class Precomputed(Kernel):

@@ -85,9 +85,9 @@ class Distribution:
             y = y + as_measure(self.noise).draw(len(y), rng)[:, 0]
         return as_listed(points), y
 
-    def g(self, points: Array) -> Array:
+    def g(self, points: Array, finite: bool = True) -> Array:
         """Return the regression function at rows of points."""
-        return values_at(self.regression, points, "the regression function")
+        return values_at(self.regression, points, "the regression function", finite)
 
     def variance(self, points: Array) -> Array:
         """Return Var(y|x) at rows of points."""
@@ -97,15 +97,19 @@ class Distribution:
 
     def supremum(self, f: Function, n: int = 2**13) -> float:
         """Return sup |f| on the support of ν, from n nodes and the corners; ∞ if f grows without bound."""
+        return self.largest(lambda points, finite: values_at(f, points, finite=finite), n)
+
+    def largest(self, values: Callable[[Array, bool], Array], n: int = 2**13) -> float:
+        """Return the same for `values(rows of points, whether they must be finite)`."""
         ends, points = self.measure.ends(), rows_of(self.space(n))
-        largest = np.abs(values_at(f, points)).max()
+        largest = np.abs(values(points, True)).max()
         if self.measure.atomic or len(ends) > 12:
             return float(largest)
         far = np.where(np.isinf(ends), 1e6 * np.sign(ends) * np.abs(points).max(axis=0)[:, None], ends)
         corners = np.stack(np.meshgrid(*far), axis=-1).reshape(-1, len(ends))
         # A function may be undefined or overflow at a corner, which carries no mass.
         with np.errstate(all="ignore"):
-            outer = np.nan_to_num(np.abs(f(as_listed(corners))), posinf=np.inf).max()
+            outer = np.nan_to_num(np.abs(values(corners, False)), posinf=np.inf).max()
         return np.inf if np.isinf(ends).any() and outer > 2 * largest else float(max(largest, outer))
 
     def largest_error(self, f: Function) -> float:
@@ -115,12 +119,17 @@ class Distribution:
         low, high = (0.0, 0.0) if self.noise is None else self.noise.support()
         if np.isinf(high - low):
             return np.inf
-        return max(self.supremum(lambda x, end=end: self.regression(x) - f(x) + end) for end in (low, high))  # type: ignore[misc]
+
+        def error(points: Array, finite: bool) -> Array:
+            gap = self.g(points, finite) - values_at(f, points, finite=finite)
+            return np.asarray(np.maximum(np.abs(gap + low), np.abs(gap + high)))
+
+        return self.largest(error)
 
     @cached_property
     def M(self) -> float:
         """The bound on |y|."""
-        return self.largest_error(lambda x: 0.0)
+        return self.largest_error(lambda x: np.zeros(len(x)))
 
     def expected_risk(self, f: Function, loss: Loss | str = "square") -> float:
         """Return I[f] = ∫V(f(x), y) dρ. For the square loss it is ‖f − g‖² + I[g], equation (11)."""

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from spectral_ip.linalg.arrays import Array, as_array, as_points, as_positive, tabulate
+from spectral_ip.linalg.arrays import Array, as_array, as_points, as_positive
+from spectral_ip.linalg.functions import tabulate
 from spectral_ip.linalg.progress import with_progress
 
 Function: TypeAlias = Callable[[Array], Any]
@@ -99,9 +100,9 @@ def as_listed(points: Array) -> Array:
     return points[:, 0] if points.shape[1] == 1 else points
 
 
-def values_at(f: Function, points: Array, name: str = "f") -> Array:
+def values_at(f: Function, points: Array, name: str = "f", finite: bool = True) -> Array:
     """Return a function at rows of points."""
-    return tabulate(f, name, (len(points),), as_listed(points))
+    return tabulate(f, name, (len(points),), as_listed(points), finite=finite)
 
 
 def empirical_risk(f: Function, x: Any, y: Any, loss: Loss | str = "square") -> float:
@@ -136,4 +137,4 @@ def cv_stability(
     for i in with_progress(range(len(points)), "leaving out"):
         apart[i] = values_at(algorithm(np.delete(listed, i, axis=0), np.delete(outputs, i)), points[[i]])[0]
     losses = V(apart, outputs)
-    return Stability(np.abs(losses - V(values_at(algorithm(listed, outputs), points), outputs)), losses)
+    return Stability(np.abs(losses - V(values_at(algorithm(listed.copy(), outputs.copy()), points), outputs)), losses)

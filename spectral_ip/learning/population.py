@@ -148,7 +148,7 @@ class Population:
     def dimension_bound(self, lam: float, size: int, eta: float = 0.05) -> float:
         """Return the bound on the excess risk from N(λ); see `bounds.dimension_bound`."""
         rho, f = self.distribution, self.solution(as_positive(lam, "lam"))
-        rms = np.sqrt(rho.supremum(lambda x: (f(x) - rho.regression(x)) ** 2 + rho.variance(as_points(x, "x"))))
+        rms = np.sqrt(rho.largest(lambda x, finite: (f(x) - rho.g(x, finite)) ** 2 + rho.variance(x)))
         N, top = self.effective_dimension(lam), self.largest_leverage(lam)
         return bounds.dimension_bound(size, eta, N, top, rho.largest_error(f), self.approximation_error(lam), rms)
 

@@ -78,27 +78,6 @@ def as_points(value: Any, name: str) -> Array:
     return points if points.ndim == 2 else points.reshape(-1, 1)
 
 
-def tabulate(function: Any, name: str, shape: tuple[int, ...], *arguments: Array) -> Array:
-    """Return the values of a user's function at broadcast arguments, as a checked array of `shape`."""
-    inner = getattr(function, "function", function)
-    if isinstance(inner, np.vectorize) and inner.otypes is None and inner.signature is None:
-        # NumPy would take the type from the first value, and truncate the rest if that is the integer 0.
-        values = tabulate(np.vectorize(inner.pyfunc, [complex]), name, shape, *arguments)
-        return values if values.imag.any() else values.real.copy()
-    # np.where evaluates both branches, so floating-point flags mean nothing; the result is checked instead.
-    with np.errstate(all="ignore"):
-        try:
-            raw = function(*arguments)
-        except (TypeError, ValueError) as error:
-            raise TypeError(
-                f"{name} failed on arrays ({error}); write it with NumPy functions, or wrap it in numpy.vectorize"
-            ) from error
-    values = as_array(raw, f"the value of {name}")
-    if values.ndim not in (0, len(shape)) or any(a not in (1, b) for a, b in zip(values.shape, shape, strict=False)):
-        raise ValueError(f"{name} returned shape {values.shape} where {shape} was expected")
-    return values if values.shape == shape else np.broadcast_to(values, shape).copy()
-
-
 def squared(x: Array, *, overwrite: bool = False) -> Array:
     """Return |x|² entry by entry; with `overwrite`, in x's own memory if it is real."""
     result: Array = x.real**2 + x.imag**2 if np.iscomplexobj(x) else np.multiply(x, x, out=x if overwrite else None)

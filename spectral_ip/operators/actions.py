@@ -7,9 +7,10 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import eigvalsh_tridiagonal
 
-from spectral_ip.linalg.arrays import EPS, Array, as_positive, column_norms, rounding_level, tabulate
+from spectral_ip.linalg.arrays import EPS, Array, as_positive, column_norms, rounding_level
 from spectral_ip.linalg.bidiagonal import LEFT, MOST_STEPS, RIGHT, Bidiagonalization, Ritz, lower_bidiagonal
 from spectral_ip.linalg.errors import ConvergenceError
+from spectral_ip.linalg.functions import tabulate
 from spectral_ip.linalg.progress import progress_bar
 from spectral_ip.linalg.svd import dense_svd
 from spectral_ip.operators.base import Operator

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
@@ -11,9 +12,10 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
 from spectral_ip import operators as ops
-from spectral_ip.linalg.arrays import Array, as_array, as_count, column_norms
+from spectral_ip.linalg.arrays import Array, as_array, as_count, as_numbers, column_norms
+from spectral_ip.linalg.functions import guard_methods
 from spectral_ip.linalg.memory import require_memory
-from spectral_ip.spaces import Block, Space, coordinates
+from spectral_ip.spaces import Block, CoordinateSpace, Space, coordinates
 
 if TYPE_CHECKING:
     from spectral_ip.linalg.transforms import Symbol
@@ -26,6 +28,7 @@ class Operator(ABC):
 
     A subclass passes its spaces to `__init__` and writes `matmat` and `rmatmat`: the action and the plain conjugate
     transpose, on arrays with one flattened element in each column. The Hilbert adjoint follows from the spaces.
+    Both may overwrite their argument, or reuse their output.
     """
 
     __array_ufunc__ = None
@@ -45,6 +48,11 @@ class Operator(ABC):
         for name, space in (("domain", self.domain), ("codomain", self.codomain)):
             if not isinstance(space, Space):
                 raise TypeError(f"{name} must be a space, such as Euclidean(n) or L2((a, b)), not {space!r}")
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if guard_methods(cls, ("matmat", "rmatmat"), _checked_product) and "exact_transpose" not in vars(cls):
+            cls.exact_transpose = False
 
     @abstractmethod
     def matmat(self, block: Block) -> Block:
@@ -163,6 +171,15 @@ class Operator(ABC):
         quick = self.cheap_svd is not None or ops.decompose.is_small(self)
         return self.svd().norm if quick else ops.actions.largest_singular_value(self)
 
+    @cached_property
+    def _real(self) -> bool:
+        """Whether the action and the transpose both keep real elements real."""
+        # Either may call the other with complex numbers, which must not ask this question again.
+        probe = copy.copy(self)
+        vars(probe)["_real"] = False
+        images = probe.matmat(self.domain.zeros(1)), probe.rmatmat(self.codomain.zeros(1))
+        return all(image.dtype.kind != "c" for image in images)
+
     @property
     def _matrix_free(self) -> bool:
         return ops.decompose.is_matrix_free(self)
@@ -205,7 +222,7 @@ class Operator(ABC):
         if isinstance(other, Operator):
             return ops.algebra.compose(self, other)
         block, single = self.domain.block(other, "the operator's argument")
-        result = self.matmat(block) if self.exact_transpose else ops.checks.checked_product(self, "matmat", block * 1)
+        result = self.matmat(block)
         if isinstance(result, np.ndarray) and np.may_share_memory(result, block):
             result = result.copy()
         return self.codomain.element(result, single)
@@ -244,6 +261,24 @@ class Operator(ABC):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.domain} → {self.codomain}>"
+
+
+def _checked_product(A: Operator, name: str, method: Callable[[Block], Block], block: Block) -> Block:
+    """Return what a user's `matmat` or `rmatmat` gives, as a new array of the right shape."""
+    if isinstance(block, np.ndarray) and block.dtype.kind == "c" and A._real:
+        # A real operator's code may drop an imaginary part.
+        real, imaginary = (_checked_product(A, name, method, part) for part in (block.real, block.imag))
+        return real + 1j * imaginary
+    result, space = method(block), A.codomain if name == "matmat" else A.domain
+    if not isinstance(space, CoordinateSpace):
+        return result
+    found, wanted = getattr(result, "shape", type(result).__name__), (space.dim, block.shape[1])
+    if found != wanted:
+        raise ValueError(
+            f"{name} of {A} must take an array of shape {block.shape} to one of shape {wanted}, not {found}. "
+            "Each column is one flattened element, so act along axis 0, and scale rows with d[:, None]"
+        )
+    return as_numbers(result, f"the value of {name}", copy=True)
 
 
 def _flat(action: Callable[[Block], Block], x: Any, length: int) -> Array:

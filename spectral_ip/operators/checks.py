@@ -10,22 +10,9 @@ from spectral_ip.operators.base import Operator
 from spectral_ip.operators.functional import asoperator
 from spectral_ip.operators.matrix import spaces_for
 from spectral_ip.operators.singular import EXACT, Factored, SingularSystem
-from spectral_ip.spaces import Block, CoordinateSpace, Euclidean
+from spectral_ip.spaces import Block, Euclidean
 
 _RTOL = 1e-6
-
-
-def checked_product(A: Operator, name: str, block: Block) -> Block:
-    """Return `A.matmat(block)` or `A.rmatmat(block)`, if it has the right shape."""
-    result, space = getattr(A, name)(block), A.codomain if name == "matmat" else A.domain
-    if isinstance(space, CoordinateSpace) and isinstance(block, np.ndarray):
-        found, wanted = getattr(result, "shape", type(result).__name__), (space.dim, block.shape[1])
-        if found != wanted:
-            raise ValueError(
-                f"{name} of {A} must take an array of shape {block.shape} to one of shape {wanted}, not {found}. "
-                "Each column is one flattened element, so act along axis 0, and scale rows with d[:, None]"
-            )
-    return result
 
 
 def check_adjoint(A: Any, rtol: float = _RTOL, seed: int = 0) -> float:
@@ -38,16 +25,12 @@ def check_adjoint(A: Any, rtol: float = _RTOL, seed: int = 0) -> float:
 
 def _checked_gap(operator: Operator, rtol: float, seed: int, over_reals: bool) -> float:
     X, Y, rng = operator.domain, operator.codomain, np.random.default_rng(seed)
-    if np.any(Y.norms(checked_product(operator, "matmat", X.zeros(1))) > 0):
+    if np.any(Y.norms(operator.matmat(X.zeros(1))) > 0):
         raise ValueError(
             f"{operator} is not linear: it does not take 0 to 0. Subtract the offset from the data instead"
         )
-    if isinstance(Y, CoordinateSpace):
-        checked_product(operator, "rmatmat", Y.zeros(1))
-    u = X.random_like(operator.adjmat(Y.zeros(2)), rng)
-    image = operator.matmat(given := u * 1)
-    if isinstance(u, np.ndarray) and not np.array_equal(given, u):
-        raise ValueError(f"{operator} changes its argument in place; matmat and rmatmat must return new arrays")
+    u = X.random_like(X.join([operator.adjmat(Y.zeros(1))] * 2), rng)
+    image = operator.matmat(u)
     sizes = Y.norms(image)
     v = Y.join([Y.random_like(image, rng), image * (1 / np.where(sizes > 0, sizes, 1))])
     back = operator.adjmat(v)
@@ -96,7 +79,7 @@ def checked_structure(A: Operator, system: Any) -> SingularSystem:
             found = side if isinstance(side, Operator) else type(side).__name__
             raise ValueError(f"{name} in {where} must be an operator from {plain} to {space}, not {found}")
         require_true_adjoint(side)
-        image = side.matmat(c.copy())
+        image = side.matmat(c)
         stretch = space.norms(image)[0] / (plain.norms(c)[0] or 1)
         if (plain.norms(side.adjmat(image) - c) > _RTOL * plain.norms(c)).any():
             raise ValueError(
@@ -104,7 +87,7 @@ def checked_structure(A: Operator, system: Any) -> SingularSystem:
                 f"{stretch:.6g}. The space's weights count, so divide plain orthonormal vectors by √weights"
             )
     u = A.domain.random_like(A.adjmat(A.codomain.zeros(2)), rng)
-    image = A.matmat(u * 1)
+    image = A.matmat(u)
     size, gap = (A.codomain.norms(y).max() for y in (image, image - Factored(system).matmat(u)))
     if not gap <= _RTOL * size:
         raise ValueError(

@@ -73,7 +73,7 @@ class Derivative(MatrixOperator):
         if not isinstance(X, FunctionSpace):
             return matrix, Euclidean(len(widths))
         centres = np.convolve(t, np.full(self.order + 1, 1 / (self.order + 1)), "valid")
-        return matrix, L2.from_quadrature(centres, widths * (1 if X.density is None else X.density(centres)))
+        return matrix, L2.from_quadrature(centres, widths * X.density_at(centres))
 
     def _modulus(self) -> Symbol | None:
         X, grid = self.domain, getattr(self.domain, "grid", None)

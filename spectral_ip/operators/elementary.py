@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from spectral_ip import operators as ops
-from spectral_ip.linalg.arrays import Array, as_array, squared, tabulate
+from spectral_ip.linalg.arrays import Array, as_array, squared
+from spectral_ip.linalg.functions import tabulate
 from spectral_ip.linalg.portable import Portable
 from spectral_ip.linalg.transforms import Symbol
 from spectral_ip.operators.base import Operator

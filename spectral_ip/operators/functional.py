@@ -1,7 +1,6 @@
 """Operators known only by their action, and the conversion of other libraries' operators."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -46,11 +45,6 @@ class FunctionOperator(Operator):
 
     def rmatmat(self, block: Block) -> Block:
         return self._each(self.transpose, "transpose", block, self.codomain, self.domain)
-
-    @cached_property
-    def _real(self) -> bool:
-        images = self.matmat(np.ones((self.domain.dim, 1))), self.rmatmat(np.ones((self.codomain.dim, 1)))
-        return not any(map(np.iscomplexobj, images))
 
     def _each(
         self,

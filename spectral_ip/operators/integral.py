@@ -23,8 +23,8 @@ class IntegralOperator(MatrixOperator):
     Parameters
     ----------
     kernel : callable
-        k(s, t), on arrays that broadcast, or one of `kernels`. In several dimensions the coordinates are on the
-        last axis.
+        k(s, t), on arrays that broadcast or on single points, or one of `kernels`. In several dimensions the
+        coordinates are on the last axis.
     domain : L2 or Sobolev
     codomain : Space or array, optional
         A function space, or the points s that are observed. The default is the domain.
@@ -98,5 +98,4 @@ class _IntegralAdjoint(Adjoint):
         k = A._integrand
         if not (isinstance(A.domain, L2) and isinstance(A.codomain, L2)) or k.breakpoints is not None:
             return None
-        transposed = Integrand(lambda s, t: np.conj(k.kernel(t, s)), k.singularity, None)
-        return MatrixOperator.sharing(transposed.matrix(sampling.points, A.codomain), A.codomain, sampling.codomain)
+        return MatrixOperator.sharing(k.transposed().matrix(sampling.points, A.codomain), A.codomain, sampling.codomain)

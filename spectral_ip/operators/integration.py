@@ -1,5 +1,6 @@
 """The matrix of an integral operator: plain quadrature where the kernel is smooth, product integration elsewhere."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +9,8 @@ from numpy.polynomial import chebyshev
 from scipy import sparse
 
 from spectral_ip.kernels import Kernel
-from spectral_ip.linalg.arrays import Array, as_array, as_positive, tabulate
+from spectral_ip.linalg.arrays import Array, as_array, as_positive
+from spectral_ip.linalg.functions import tabulate
 from spectral_ip.linalg.panels import DEGREE, Panels, smooth_panels
 from spectral_ip.linalg.polynomials import barycentric_matrix, chebyshev_moments
 from spectral_ip.linalg.portable import Portable
@@ -29,10 +31,16 @@ class Integrand:
         self.singularity = None if singularity is None else as_positive(singularity, "singularity")
         if self.singularity and self.singularity >= 1:
             raise ValueError(f"singularity is the α of |s − t|^(−α), and must be below 1, not {singularity}")
-        self.kernel = Portable(_Pairwise(kernel) if isinstance(kernel, Kernel) else kernel, "the kernel")
+        self.kernel, self._transposed = Portable(kernel, "the kernel"), False
         if breakpoints is not None and not callable(breakpoints):
             breakpoints = as_array(breakpoints, "breakpoints", real=True, own=True).ravel()
         self.breakpoints = Portable(breakpoints, "breakpoints") if callable(breakpoints) else breakpoints
+
+    def transposed(self) -> "Integrand":
+        """Return the integrand conj k(t, s), of one without breakpoints."""
+        other = Integrand(self.kernel, self.singularity, None)
+        other._transposed = not self._transposed
+        return other
 
     def matrix(self, points: Array, X: FunctionSpace) -> Array:
         """Return the matrix from values at the nodes of X to the integrals at the rows of `points`."""
@@ -52,7 +60,12 @@ class Integrand:
         return matrix
 
     def _values(self, s: Array, t: Array) -> Array:
-        return tabulate(self.kernel, "kernel", (len(s), t.shape[1]), s, t)
+        """Return k for a column s, and t with one row or one for each s."""
+        if isinstance(kernel := self.kernel.function, Kernel):
+            pairs = [(s[:, 0], t[0])] if len(t) == 1 else zip(s, t, strict=True)
+            return np.vstack([kernel(*pair) for pair in pairs])
+        values = tabulate(self.kernel, "kernel", (len(s), t.shape[1]), *((t, s) if self._transposed else (s, t)))
+        return values.conj() if self._transposed else values
 
     def _plain(self, s: Array, grid: Interval) -> tuple[Array | None, Array]:
         """Return k at the nodes, and the rows for which plain quadrature will not do."""
@@ -81,10 +94,9 @@ class Integrand:
     def _panels(self, s: Array, X: FunctionSpace, grid: Interval, edges: Array) -> Panels:
         found = () if self.breakpoints is None else self.breakpoints
         if callable(found):
-            found = found(s)
-            found = found if isinstance(found, list | tuple) else [found]
-        places = [as_array(cut, "breakpoints", real=True) for cut in found]
-        cuts = np.column_stack(np.broadcast_arrays(s, grid.a, grid.b, *grid.from_reference(edges), *places))
+            listed = functools.partial(_side_by_side, found)
+            found = tabulate(listed, "breakpoints", s.shape, s, real=True, columns=True).T
+        cuts = np.column_stack(np.broadcast_arrays(s, grid.a, grid.b, *grid.from_reference(edges), *found))
         cuts = np.sort(cuts, axis=1).clip(grid.a, grid.b)
         # An edge a hair away from s would leave a sliver too thin for its rule.
         cuts = np.where(np.abs(cuts - s[:, None]) < 64 * np.spacing(np.abs(s))[:, None], s[:, None], cuts)
@@ -92,11 +104,7 @@ class Integrand:
 
     def _with_density(self, s: Array, t: Array, X: FunctionSpace) -> Array:
         values = self._values(s, t)
-        return (
-            values
-            if X.density is None
-            else values * tabulate(X.density, "density", (t.size,), t.ravel()).reshape(t.shape)
-        )
+        return values if X.density is None else values * X.density_at(t.ravel()).reshape(t.shape)
 
     def _on_polynomials(self, s: Array, X: FunctionSpace, grid: Interval) -> Array:
         """Integrate the kernel against the interpolating polynomial, through its Chebyshev moments."""
@@ -132,18 +140,11 @@ class Integrand:
         return np.vstack(parts)
 
 
-class _Pairwise:
-    """One of the library's kernels as a function k(s, t): s is a column, and t has one row or one for each s."""
-
-    def __init__(self, kernel: Kernel) -> None:
-        self.kernel = kernel
-
-    def __call__(self, s: Array, t: Array) -> Array:
-        if s.shape[1] != 1:
-            return self(t, s)
-        if len(t) == 1:
-            return self.kernel(s[:, 0], t[0])
-        return np.vstack([self.kernel(point, row) for point, row in zip(s, t, strict=True)])
+def _side_by_side(breakpoints: Callable[[Any], Any], s: Any) -> Array:
+    """Return the one or several breakpoints of each s along a last axis."""
+    found = breakpoints(s)
+    places = [as_array(cut, "breakpoints") for cut in (found if isinstance(found, list | tuple) else [found])]
+    return np.stack(np.broadcast_arrays(s, *places)[1:] or [s], axis=-1)
 
 
 def _unlike(s: Array, grid: Interval) -> Array:

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from spectral_ip.linalg.arrays import Array, as_positive, tabulate
+from spectral_ip.linalg.arrays import Array, as_positive
+from spectral_ip.linalg.functions import tabulate
 from spectral_ip.operators.algebra import Product
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.elementary import Multiplication, Placement

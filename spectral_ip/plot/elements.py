@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from spectral_ip.linalg.arrays import Array
+from spectral_ip.linalg.functions import tabulate
 from spectral_ip.plot import style
 from spectral_ip.regularization.solution import Solution
 from spectral_ip.spaces import RKHS, FunctionSpace, Space
@@ -61,7 +62,7 @@ def draw(space: Space, elements: dict[str, Any], ax: Axes, name: str, truth: Any
         return _scattered(space.nodes, everything, ax)
     t, label = _abscissae(space, list(elements.values()))
     order = np.argsort(t)
-    curves = {key: (x(t) if callable(x) else x)[order] for key, x in everything.items()}
+    curves = {key: (tabulate(x, key, t.shape, t) if callable(x) else x)[order] for key, x in everything.items()}
     for i, (key, values) in enumerate(curves.items(), -(truth is not None)):
         look = {**style.TRUTH, "zorder": 3} if i < 0 else style.series(i)
         ax.plot(t[order], values.real, label=key, **look)

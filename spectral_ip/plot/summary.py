@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from spectral_ip.linalg.arrays import Array
+from spectral_ip.linalg.functions import tabulate
 from spectral_ip.plot import style
 from spectral_ip.regularization.diagnostics import observed_at
 from spectral_ip.regularization.solution import Solution
@@ -107,9 +108,10 @@ def _unknown(solution: Solution, band: str | None, level: float, truth: Any, ax:
     for i, (part, word) in enumerate(_parts(x)):
         ax.plot(where[order], part(x)[order], **style.series(i), label=f"solution{word}")
     if truth is not None:
-        values = (
-            X.block(truth, "truth")[0][:, 0] if t is None else truth(t) if callable(truth) else X.evaluate(truth, t)
-        )
+        if t is None:
+            values = X.block(truth, "truth")[0][:, 0]
+        else:
+            values = tabulate(truth, "truth", t.shape, t) if callable(truth) else X.evaluate(truth, t)
         ax.plot(where[order], np.real(values)[order], **style.TRUTH, label="truth")
     bottom, top = ax.get_ylim()
     # Room for the legend, which would hide part of a broad peak.

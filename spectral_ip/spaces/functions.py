@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 import scipy.linalg
 
-from spectral_ip.linalg.arrays import EPS, Array, as_array, as_count, as_points, tabulate
+from spectral_ip.linalg.arrays import EPS, Array, as_array, as_count, as_points
+from spectral_ip.linalg.functions import tabulate
 from spectral_ip.linalg.polynomials import legendre_basis, to_legendre
 from spectral_ip.linalg.portable import Portable
 from spectral_ip.spaces.base import CoordinateSpace
@@ -39,8 +40,14 @@ class FunctionSpace(CoordinateSpace):
         return self.nodes.reshape(self.dim, *self.nodes.shape[len(self.shape) :])
 
     def sample(self, f: Callable[[Array], Any], name: str = "f") -> Array:
-        """Return the element with the values of f, which is called once on `node_list`."""
+        """Return the element with the values of f, which takes an array like `node_list`, or a single point."""
         return tabulate(f, name, (self.dim,), self.node_list).reshape(self.shape)
+
+    def density_at(self, points: Array, finite: bool = True) -> Array:
+        """Return dν/dt at points listed as in `node_list`."""
+        if self.density is None:
+            return np.ones(len(points))
+        return tabulate(self.density, "the density", (len(points),), points, real=True, finite=finite)
 
     def integrate(self, x: Any) -> Any:
         """Return ∫x dν."""
@@ -121,7 +128,7 @@ class L2(FunctionSpace):
     def _adopt(self, grid: Grid, density: Callable[[Array], Any] | None) -> None:
         self.grid, self.shape = grid, grid.weights.shape
         self.density = None if density is None else Portable(density, "the density")
-        weights = grid.weights if density is None else grid.weights * self.sample(density, "density")
+        weights = grid.weights * self.density_at(self.node_list).reshape(self.shape)
         self.weights = self.quadrature = as_array(weights, "weights", real=True, own=True)
         self._factor = DiagonalFactor(self.weights)
 

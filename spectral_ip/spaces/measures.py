@@ -71,15 +71,15 @@ class _Gridded(Measure):
         X = self._space
         if not self._axes:
             return rng.choice(X.node_list.reshape(X.dim, -1), count, p=X.weights / X.weights.sum())
-        (low, high), density = self.ends().T, X.density
-        if density is None:
+        low, high = self.ends().T
+        if X.density is None:
             return rng.uniform(low, high, (count, len(low)))
-        ceiling, found = 2 * self.space(4096).sample(density).max(), np.empty((0, len(low)))
+        ceiling, found = 2 * X.density_at(self.space(4096).node_list).max(), np.empty((0, len(low)))
         if ceiling * np.prod(high - low) > 1e3 * X.weights.sum():
             raise ValueError("the density is too peaked to be sampled by rejection; give a scipy.stats distribution")
         while len(found) < count:
             points = rng.uniform(low, high, (4 * count + 1024, len(low)))
-            heights = density(points[:, 0] if len(low) == 1 else points)
+            heights = X.density_at(points[:, 0] if len(low) == 1 else points)
             found = np.vstack([found, points[rng.uniform(0, ceiling, len(points)) < heights]])
         return found[:count]
 

@@ -90,7 +90,7 @@ def test_kernels_are_values():
         (lambda: k.Linear() + -1, "constant"),
         (lambda: k.Polynomial(1.5), "degree"),
         (lambda: k.Min()([-1.0]), "x ≥ 0"),
-        (lambda: k.Custom(lambda s, t: np.sum(s * t))([1, 2]), "shape"),
+        (lambda: k.Custom(lambda s, t: [s, t, s])([1, 2]), "shape"),
         (lambda: k.Custom(lambda s, t: np.sqrt(s - t))([1, 2]), "kernel is not finite"),
     ],
 )

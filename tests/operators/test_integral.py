@@ -134,11 +134,6 @@ def test_kernel_that_is_not_finite(kernel):
         sip.IntegralOperator(kernel, X)
 
 
-def test_scalar_kernel_is_explained():
-    with pytest.raises(TypeError, match="NumPy functions"):
-        sip.IntegralOperator(lambda s, t: min(s, t), X)
-
-
 def test_pickles_though_its_kernel_is_a_lambda():
     A = volterra(X)
     assert np.array_equal(pickle.loads(pickle.dumps(A)) @ np.cos, A @ np.cos)

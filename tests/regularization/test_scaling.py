@@ -50,7 +50,7 @@ def test_transpose_is_checked_apart_from_the_gram_matrix():
     assert sip.solve(A, np.arange(1, 49), sip.Tikhonov(1e-6)).x == pytest.approx(1, rel=1e-4)
 
 
-def test_operator_that_works_in_place_is_refused():
+def test_operator_that_works_in_place():
     class Doubling(sip.Operator):
         def matmat(self, block):
             block *= 2
@@ -60,5 +60,4 @@ def test_operator_that_works_in_place_is_refused():
 
     x, A = np.ones(3), Doubling(sip.Euclidean(3))
     assert A @ x == pytest.approx(2 * x)
-    with pytest.raises(ValueError, match="in place"):
-        sip.solve(A, x)
+    assert sip.solve(A, x, sip.Tikhonov(0)).x == pytest.approx(x / 2)
