@@ -114,7 +114,7 @@ OPERATORS = {
     "volterra": lambda: volterra(X),
     "integral on sobolev": lambda: volterra(W, X),
     "complex integral at points": lambda: sip.IntegralOperator(lambda s, t: np.exp(9j * s * t), X, POINTS),
-    "integral on a box": lambda: sip.IntegralOperator(lambda s, t: np.exp(-np.abs(s - t).sum(-1)), BOX),
+    "integral on a box": lambda: sip.IntegralOperator(lambda s, t: np.exp(-(s * t).sum(-1) / 2), BOX),
     "sampling": lambda: sampling(X),
     "sampling sobolev": lambda: sampling(W),
     "sampling rkhs": lambda: sampling(GAUSS),

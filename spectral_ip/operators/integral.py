@@ -18,7 +18,8 @@ from spectral_ip.spaces import L2, FunctionSpace, Space, sample_space
 class IntegralOperator(MatrixOperator):
     """(Ax)(s) = ∫ k(s, t)·x(t) dν(t).
 
-    On Gauss–Legendre nodes it is spectrally accurate, also where k has kinks, jumps or a logarithm.
+    On Gauss–Legendre nodes it is spectrally accurate, also where k has kinks, jumps or a logarithm. In several
+    dimensions it is the plain sum over the nodes, and a kernel that they do not resolve is refused.
 
     Parameters
     ----------

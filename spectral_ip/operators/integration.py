@@ -16,6 +16,7 @@ from spectral_ip.linalg.polynomials import barycentric_matrix, chebyshev_moments
 from spectral_ip.linalg.portable import Portable
 from spectral_ip.spaces import FunctionSpace
 from spectral_ip.spaces.grids import Interval
+from spectral_ip.spaces.resolution import require_resolved_kernel
 
 _SMOOTH = 1e-12
 _FIRST_CUTS = np.cos(np.linspace(np.pi, 0, 9))[1:-1]
@@ -49,7 +50,7 @@ class Integrand:
         if not (isinstance(grid, Interval) and s.ndim == 1):
             if declared:
                 raise ValueError("singularity and breakpoints need a domain on an interval, and points on the line")
-            return self._values(s[:, None], X.node_list[None]) * X.quadrature.ravel()
+            return self._on_nodes(s, X)
         integrate = self._on_polynomials if grid.kind == "gauss" else self._on_cells
         values, rough = (None, np.ones(len(s), bool)) if declared else self._plain(s[:, None], grid)
         if values is None or rough.all():
@@ -59,13 +60,25 @@ class Integrand:
             matrix[rough] = integrate(s[rough], X, grid)
         return matrix
 
-    def _values(self, s: Array, t: Array) -> Array:
+    def _values(self, s: Array, t: Array, finite: bool = True) -> Array:
         """Return k for a column s, and t with one row or one for each s."""
         if isinstance(kernel := self.kernel.function, Kernel):
             pairs = [(s[:, 0], t[0])] if len(t) == 1 else zip(s, t, strict=True)
             return np.vstack([kernel(*pair) for pair in pairs])
-        values = tabulate(self.kernel, "kernel", (len(s), t.shape[1]), *((t, s) if self._transposed else (s, t)))
+        arguments = (t, s) if self._transposed else (s, t)
+        values = tabulate(self.kernel, "kernel", (len(s), t.shape[1]), *arguments, finite=finite)
         return values.conj() if self._transposed else values
+
+    def _on_nodes(self, s: Array, X: FunctionSpace) -> Array:
+        """Return k(sᵢ, tⱼ)·wⱼ, unless that misses the integrals."""
+
+        def row(i: int, t: Array) -> Array:
+            return np.asarray(self._values(s[[i], None], t[None], finite=False)[0] * X.density_at(t, finite=False))
+
+        matrix: Array = self._values(s[:, None], X.node_list[None]) * X.quadrature.ravel()
+        if X.grid.sides:
+            require_resolved_kernel(X.grid, matrix, s.reshape(len(s), -1), row)
+        return matrix
 
     def _plain(self, s: Array, grid: Interval) -> tuple[Array | None, Array]:
         """Return k at the nodes, and the rows for which plain quadrature will not do."""

@@ -14,6 +14,7 @@ from spectral_ip.linalg.portable import Portable
 from spectral_ip.spaces.base import CoordinateSpace
 from spectral_ip.spaces.factors import DenseFactor, DiagonalFactor
 from spectral_ip.spaces.grids import Box, Cloud, Grid, Interval, point_rows
+from spectral_ip.spaces.resolution import require_resolved_density
 
 _BLOCK_ENTRIES = 2**22
 
@@ -91,7 +92,8 @@ class L2(FunctionSpace):
         Gauss–Legendre nodes, interpolated by one polynomial; or the centres of n cells that are equal in t or in
         log t, interpolated by piecewise cubics.
     density : callable, optional
-        dν = density(t)·dt. The default is dt on every grid; `lambda t: 1 / t` gives d log t.
+        dν = density(t)·dt. The default is dt on every grid; `lambda t: 1 / t` gives d log t. One that the nodes
+        do not resolve is refused.
     """
 
     weights: Array
@@ -109,6 +111,8 @@ class L2(FunctionSpace):
             raise ValueError(f"n and grid must each be one value, or one for each of the {len(sides)} sides")
         axes = [Interval(ends, counts[i % len(counts)], kinds[i % len(kinds)]) for i, ends in enumerate(sides)]
         self._adopt(axes[0] if len(axes) == 1 else Box(axes), density)
+        if density is not None:
+            require_resolved_density(self.grid, self.weights, lambda t: self.density_at(t, finite=False))
 
     @classmethod
     def from_quadrature(cls, nodes: Any, weights: Any) -> Self:

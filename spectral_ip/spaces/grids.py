@@ -41,6 +41,11 @@ class Grid(ABC):
     def dimension(self) -> int:
         return 1 if self.nodes.shape == self.weights.shape else int(self.nodes.shape[-1])
 
+    @property
+    def sides(self) -> Sequence["Interval"]:
+        """The intervals whose product it is. Given nodes are a measure of their own, and have none."""
+        return self.axes if isinstance(self, Box) else (self,) if isinstance(self, Interval) else ()
+
     @abstractmethod
     def interpolation(self, points: Array) -> Any:
         """Return the dense or sparse matrix from values at the nodes to values at the rows of `points`."""
@@ -69,7 +74,11 @@ class Interval(Grid):
         else:
             self.reference, weights = (2 * np.arange(self.n) + 1) / self.n - 1, np.full(self.n, 2 / self.n)
         self.nodes = self.from_reference(self.reference)
-        self.weights = weights / 2 * (self.nodes * np.log(self.b / self.a) if kind == "log" else self.b - self.a)
+        self.weights = weights * self.stretch(self.nodes)
+
+    def stretch(self, t: Array) -> Array | float:
+        """Return dt/du, for the u of `to_reference`."""
+        return (t * float(np.log(self.b / self.a)) if self.kind == "log" else self.b - self.a) / 2
 
     def from_reference(self, u: Array) -> Array:
         """Map [−1, 1] to the interval."""

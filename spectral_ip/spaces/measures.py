@@ -57,8 +57,7 @@ def as_measure(measure: Any) -> Measure:
 
 class _Gridded(Measure):
     def __init__(self, space: L2) -> None:
-        self._space, grid = space, space.grid
-        self._axes = grid.axes if isinstance(grid, Box) else (grid,) if isinstance(grid, Interval) else ()
+        self._space, self._axes = space, space.grid.sides
         self.atomic = not self._axes
 
     def space(self, n: int) -> L2:

@@ -81,7 +81,7 @@ def test_refuses_what_it_cannot_integrate(kernel, singularity):
         sip.IntegralOperator(kernel, X, [0.3, 0.6], singularity=singularity)
 
 
-@pytest.mark.parametrize("space", [sip.L2((0, 1), 12, "uniform"), sip.L2([(0, 1), (0, 2)], 4)], ids=repr)
+@pytest.mark.parametrize("space", [sip.L2((0, 1), 12, "uniform"), sip.L2([(0, 1), (0, 2)], 14)], ids=repr)
 def test_takes_the_library_kernels(space):
     kernel = sip.kernels.Gaussian(0.3)
     assert sip.IntegralOperator(kernel, space).to_matrix() == pytest.approx(
