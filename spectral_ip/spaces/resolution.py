@@ -50,11 +50,11 @@ def require_resolved_kernel(grid: Grid, matrix: Array, points: Array, k: Callabl
         sizes[j] = np.maximum(np.abs(coarse).sum(axis=1), np.abs(fine).sum(axis=1))
     errors = column_norms(gaps) / np.maximum(column_norms(sizes), 1e-6 * sizes.max() or 1)
     if errors.max() > _tolerance(grid):
+        worst = points[rows[gaps[:, errors.argmax()].argmax()]].squeeze()
         raise ValueError(
             f"the kernel is not resolved on {grid}: its integrals are off by about {errors.max():.1%}, most at "
-            f"s = {points[rows[gaps[:, errors.argmax()].argmax()]].squeeze()}. In several dimensions it must be smooth on the scale of the "
-            f"nodes, with no jump or narrow peak. Use more nodes, kron if it is a product of kernels in one variable, "
-            f"or {_OWN_RULE}"
+            f"s = {worst}. In several dimensions it must be smooth on the scale of the nodes, with no jump or narrow "
+            f"peak. Use more nodes, kron if it is a product of kernels in one variable, or {_OWN_RULE}"
         )
 
 
