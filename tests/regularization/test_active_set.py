@@ -1,0 +1,45 @@
+"""Bounded solutions are the minimisers, also where double precision cannot see the gradient."""
+
+from types import SimpleNamespace
+
+import mpmath
+import numpy as np
+import pytest
+import scipy.optimize
+from enrolled import gravity, normal, relative_error
+
+import spectral_ip as sip
+
+
+def minimiser(A, y, lam, x, upper):
+    """Return the solution with the active bounds of x, in 60 digits, once it is shown to be the minimiser."""
+    with mpmath.workdps(60):
+        A, y, x = (np.frompyfunc(mpmath.mpf, 1, 1)(a) for a in (A, y, x))
+        H, free = A.T @ A + lam * np.eye(len(x)), (x > 0) & (x < upper)
+        right = (A.T @ y - H[:, ~free] @ x[~free])[free]
+        x[free] = list(mpmath.lu_solve(H[free][:, free].tolist(), right.tolist()))
+        gradient = H @ x - A.T @ y
+    assert ((x >= 0) & (x <= upper)).all()
+    assert (gradient[x == 0] > 0).all()
+    assert (gradient[x == upper] < 0).all()
+    return x.astype(float)
+
+
+@pytest.mark.parametrize(("n", "upper"), [(30, np.inf), (30, 1.0), (36, 0.8), (40, 1.2)])
+@pytest.mark.parametrize("level", [1e-3, 1e-9])
+def test_against_sixty_digits(n, upper, level):
+    A, x, _ = gravity(n)
+    y = A @ (1.3 * x - 0.2).clip(0, upper) + level * normal(0, n)
+    found = sip.solve(A, y, sip.Tikhonov(level**2), bounds=(0, upper)).x
+    assert relative_error(found, minimiser(A, y, level**2, found, upper)) < 1e-5
+
+
+@pytest.mark.parametrize("bounds", [(0, None), (None, 0.5), (0, 0.5)])
+@pytest.mark.parametrize("guess", [np.zeros(20), np.ones(20), normal(0, 20)])
+def test_a_wrong_answer_from_scipy_is_put_right(monkeypatch, bounds, guess):
+    A, _, y = gravity(20, 0.1)
+    expected = sip.solve(A, y, sip.Tikhonov(1e-4), bounds=bounds).x
+    result = SimpleNamespace(x=guess, success=True, active_mask=np.zeros(20))
+    monkeypatch.setattr(scipy.optimize, "nnls", lambda *_, **__: (guess, 0.0))
+    monkeypatch.setattr(scipy.optimize, "lsq_linear", lambda *_, **__: result)
+    assert sip.solve(A, y, sip.Tikhonov(1e-4), bounds=bounds).x == pytest.approx(expected, abs=1e-7)
