@@ -19,10 +19,11 @@ from .results import Enclosure
 from .scaling import scaled
 from .search import Search
 from .signs import compare
-from .smooth import resolve
+from .smooth import extended
+from .substitution import put
 
 Cases = list[tuple[Region, Peak]]
-# Seconds kept back, so that what a method found can still be reported.
+# Seconds kept back, so that what a method found can still be audited and reported.
 RESERVE = 0.25
 
 
@@ -102,9 +103,8 @@ def _shared(values: list[tuple[sp.Expr, Region]]) -> list[tuple[sp.Expr, Region]
     """Let a boundary use a neighbour's formula where that is proved to give the same value."""
 
     def serves(formula: sp.Expr, value: sp.Expr, region: Region) -> bool:
-        with suppress(Stuck, Split, TypeError):
-            there = formula.xreplace(region.fixed)
-            return compare(there if there is sp.oo else resolve(there, region), value, region) == 0
+        with suppress(Stuck, Split):
+            return compare(extended(put(formula, region.fixed), region), value, region) == 0
         return False
 
     general = [v for v, region in sorted(values, key=lambda pair: len(pair[1].fixed))]

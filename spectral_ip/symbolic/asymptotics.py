@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import sympy as sp
 
 from .answers import method, renamed
@@ -12,7 +14,7 @@ from .regions import Region, cells, show
 from .results import Verdict, Witness
 from .scaling import scaled
 from .signs import compare
-from .smooth import resolve
+from .smooth import extended, resolve
 
 
 def _last_cell(problem: Problem, f: sp.Expr, region: Region) -> Region:
@@ -23,27 +25,33 @@ def _last_cell(problem: Problem, f: sp.Expr, region: Region) -> Region:
 def decide_limit(problem: Problem) -> Verdict:
     """Whether f tends to the claimed value at the right end of its interval."""
 
-    def judge(region: Region) -> tuple[sp.Expr, int]:
+    def judge(region: Region) -> tuple[sp.Expr, sp.Expr, int] | None:
         own = problem.at(region.fixed)
-        value = limit(own.f, own.t, own.hi, -1, _last_cell(own, own.f, region))
-        return value, compare(value, own.claimed, region)
+        own = replace(own, lo=extended(own.lo, region), hi=extended(own.hi, region))
+        if compare(own.lo, own.hi, region) >= 0:
+            return None
+        value, claimed = limit(own.f, own.t, own.hi, -1, _last_cell(own, own.f, region)), extended(own.claimed, region)
+        return value, claimed, compare(value, claimed, region)
+
+    def step(region: Region, value: sp.Expr) -> str:
+        return f"The leading terms give the limit {show(value)}" + (f" for {region}." if problem.ranges else ".")
 
     obstacles: list[str] = []
     with method(0.9, "the limit", obstacles):
-        steps = []
-        for region, (value, order) in problem.cases(judge):
-            steps.append(
-                f"The leading terms give the limit {show(value)}" + (f" for {region}." if problem.ranges else ".")
-            )
+        found = [(region, *answer) for region, answer in problem.cases(judge) if answer]
+        if not found:
+            raise Stuck("the domain has no interior")
+        if not any(order for *_, order in found):
+            return Verdict("proved", steps=tuple(step(region, value) for region, value, *_ in found))
+        for region, general, claimed, order in found:
             if order and problem.admits(here := problem.sample(region)):
-                value, claimed = value.xreplace(here), problem.claimed.xreplace(here)
-                witness = Witness({problem.names[p]: v for p, v in here.items()}, problem.hi, value, claimed)
+                value, claimed = general.xreplace(here), claimed.xreplace(here)
+                end = extended(problem.at(here).hi, Region())
+                witness = Witness({problem.names[p]: v for p, v in here.items()}, end, value, claimed)
                 given = "".join(f"{p} = {v}, " for p, v in here.items())
                 last = f"{'With ' * bool(given)}{given}{'the' if given else 'The'} limit is {value}, not {claimed}."
-                return Verdict("refuted", steps=(steps[-1], last), witness=witness)
-            if order:
-                raise Stuck("the claim fails for a value that a parameter is declared not to have")
-        return Verdict("proved", steps=tuple(steps))
+                return Verdict("refuted", steps=(step(region, general), last), witness=witness)
+        raise Stuck("the claim fails for a value that a parameter is declared not to have")
     return Verdict("undecided", reason="; ".join(obstacles))
 
 

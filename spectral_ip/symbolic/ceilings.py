@@ -15,8 +15,9 @@ from .limits import limit
 from .regions import Region, cells, show
 from .signs import sign
 from .smooth import resolve
+from .substitution import Provided
 
-_KINKS = (sp.Piecewise, sp.Abs, sp.Max, sp.Min, sp.floor)
+_KINKS = (sp.Piecewise, sp.Abs, sp.Max, sp.Min, sp.floor, Provided)
 _derivative = lru_cache(maxsize=256)(sp.diff)
 
 
@@ -88,6 +89,8 @@ class Ceiling:
                 raise Undefined("a kink")
             return found.pop()
 
+        if isinstance(e, Provided):
+            return self._unkinked(e.args[0], box)
         if isinstance(e, sp.Piecewise):
             truths = ((holds(condition, possible), value) for value, condition in e.args)
             truth, value = next((pair for pair in truths if pair[0] is not False), (None, None))

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import Literal
 
 import sympy as sp
 from mpmath import libmp as raw
@@ -22,9 +21,10 @@ from .results import Enclosure, Verdict, Witness
 from .scaling import scaled
 from .search import Search
 from .signs import compare, sign
-from .smooth import branch, resolve, value_at
+from .smooth import extended, value_at
+from .statement import Kind
+from .substitution import build, difference, put
 
-Kind = Literal["bound", "identity", "sup", "max"]
 _BITS = bits_for(30)
 
 
@@ -38,16 +38,31 @@ def _digits(e: sp.Expr, other: sp.Expr) -> str:
 
 
 class _Decision:
-    """One claim, and the methods that may decide it. Each returns a verdict or raises `Stuck`."""
+    """One claim, and the methods that may decide it. Each returns a verdict or raises `Stuck`.
+
+    Attributes
+    ----------
+    original
+        The claim on which a counterexample must hold.
+    strict, problem
+        The claim with a constant right side. In `problem`, poles that the two sides share have cancelled. That can
+        only add points, so its proof is a proof of the claim, and it needs no search for those poles.
+    """
 
     def __init__(self, problem: Problem, kind: Kind) -> None:
-        self.original, self.kind = problem, kind
         self.enclosure, self.exact = Enclosure(), False
         self.steps: list[str] = []
-        if problem.claimed.has(problem.t):
-            problem = replace(problem, f=problem.f - problem.claimed, claimed=sp.S.Zero)
+        self.kind, self.original, self.strict, self.problem = kind, problem, problem, problem
+        if kind != "identity" and not problem.claimed.has(problem.t):
+            return
+        gaps = [difference(problem.f, problem.claimed), problem.f - problem.claimed]
+        if kind == "identity":
+            gaps = [build(sp.Abs, gap) for gap in gaps]
+            self.steps.append("The function studied is the absolute difference of the two sides.")
+        else:
             self.steps.append(f"The bound varies with {problem.t}, so the function less the bound is compared with 0.")
-        self.problem = problem
+        self.strict, self.problem = (replace(problem, f=gap, claimed=sp.S.Zero) for gap in gaps)
+        self.kind, self.original = "bound", self.strict if kind == "identity" else problem
 
     def proved(self, steps: list[str]) -> Verdict:
         return Verdict("proved", steps=(*self.steps, *steps))
@@ -77,7 +92,7 @@ class _Decision:
                 if not problem.contains(point, region):
                     continue
                 value, claimed = value_at(problem.f, t, point, region), problem.claimed
-                claimed = claimed if claimed is -sp.oo else value_at(claimed, t, point, region)
+                claimed = value_at(claimed, t, point, region) if claimed.has(t) else extended(claimed, region)
                 if compare(value, claimed, region) <= 0:
                     continue
                 text = f"at {t} = {show(point)} the function is {_digits(value, claimed)}, "
@@ -90,9 +105,7 @@ class _Decision:
 
         def judge(region: Region) -> tuple[Peak, int]:
             peak = peak_in(problem, region)
-            claimed = problem.claimed.xreplace(region.fixed)
-            while isinstance(claimed, sp.Piecewise):
-                claimed = branch(claimed, lambda e: resolve(e, region), region)
+            claimed = extended(put(problem.claimed, region.fixed), region)
             order = compare(peak.value, claimed, region)
             how = ("equals", "is above", "is below")[order]
             means = (
@@ -121,10 +134,11 @@ class _Decision:
                 obstacle = Stuck(f"the domain is empty for {region}; leave that out with `where`")
                 continue
             here = problem.sample(region)
-            at, value, claimed = (e.xreplace(here) for e in (peak.at, peak.value, problem.claimed))
+            at, value, claimed = (put(e, here) for e in (peak.at, peak.value, problem.claimed))
             steps = steps_of([(region, peak)])
             steps = [f"Take {region}.", *steps] if len(found) > 1 else steps
             try:
+                claimed = extended(claimed, Region())
                 if order > 0:
                     return self.exceeded_near(at, values | here, steps)
                 if order < 0 and compare(value, claimed, Region()) < 0:
@@ -150,6 +164,7 @@ class _Decision:
             if compare(own.lo, own.hi, region) >= 0:
                 raise Stuck(f"the domain has no interior for {region}")
             pieces = cells(region.between(t, own.lo, own.hi), t, lambda cell: sign(own.f, cell))
+            problem.landmarks.cuts += [m * cell.bounds[t][0] for cell, _ in pieces[1:]]
             for cell, side in pieces:
                 if side < 0:
                     return m * next(end for end in (*cell.bounds[t], sp.S.Zero) if end not in (sp.oo, -sp.oo))
@@ -176,7 +191,7 @@ class _Decision:
 
         def judge(region: Region) -> int:
             try:
-                side = sign((problem.claimed - problem.f).xreplace(region.fixed), region)
+                side = sign(put(problem.claimed - problem.f, region.fixed), region)
             except Undefined as error:
                 if isinstance(error, NotReal) or not any(v.has(t) or s == t for s, v in region.fixed.items()):
                     raise
@@ -207,6 +222,7 @@ class _Decision:
             if not values and not self.exact:
                 self.enclosure = times(factor, search.box, _BITS)
         here = problem.sample(problem.regions()[0])
+        problem.landmarks.cuts += [] if search.best is None else [m * search.best]
         if search.best is not None and raw.mpf_gt(search.box[0], claim[1]):
             return self.exceeded_near((m * search.best).xreplace(here), values | here, [])
         steps = [f"Put {problem.t} = {m * plain.t} and divide by {factor}."] if (m, factor) != (1, 1) else []
@@ -218,7 +234,7 @@ class _Decision:
         ]
         if self.kind == "bound":
             return self.proved(steps)
-        value, claimed = (factor * top).xreplace(here), problem.claimed.xreplace(here)
+        value, claimed = (factor * top).xreplace(here), extended(put(problem.claimed, here), Region())
         return self.refuted(values | here, None, value, claimed, steps, f"the supremum is below {show(claimed)}")
 
     def by_points(self) -> Verdict:
@@ -242,33 +258,15 @@ class _Decision:
         raise Stuck("no counterexample was found among the values of the parameters tried")
 
 
-def _check_shared_parts(problem: Problem) -> None:
-    """Look for a root or logarithm of a negative number that would cancel between the two sides unseen."""
-    t = problem.t
-    shared = problem.f.atoms(sp.Pow, sp.log) & problem.claimed.atoms(sp.Pow, sp.log)
-
-    def check(region: Region) -> None:
-        own = problem.at(region.fixed)
-        if compare(own.lo, own.hi, region) < 0:
-            cells(region.between(t, own.lo, own.hi), t, lambda cell: resolve(own.f, cell))
-
-    if any(part.has(t) and not (part.is_Pow and part.exp.is_Integer) for part in shared):
-        with method(0.1, "the check that the function is real", []):
-            problem.cases(check)
-
-
 def decide(problem: Problem, kind: Kind) -> Verdict:
     """Try each method in turn, within the present deadline."""
-    _check_shared_parts(problem)
-    if kind == "identity":
-        problem = replace(problem, f=sp.Abs(problem.f - problem.claimed, evaluate=False), claimed=sp.S.Zero)
-    claim, obstacles = _Decision(problem, "bound" if kind == "identity" else kind), list[str]()
-    if kind == "identity":
-        claim.steps.append("The function studied is the absolute difference of the two sides.")
+    claim, obstacles = _Decision(problem, kind), list[str]()
     analysis = "the exact analysis", partial(claim.by_supremum, claim.problem, {})
     search = "branch and bound", partial(claim.by_search, claim.problem, {})
     # Most claims fall at once to one of these two, so each gets a short turn before either gets a long one.
     methods: list[tuple[float, str, Callable[[], Verdict]]] = [(0.2, *analysis), (0.1, *search)]
+    if claim.strict.f != claim.problem.f:
+        methods.insert(0, (0.2, "the exact analysis", partial(claim.by_supremum, claim.strict, {})))
     if problem.ranges:
         methods.append((0.1, "the search for a counterexample", claim.by_points))
     methods.append((0.55, *analysis))

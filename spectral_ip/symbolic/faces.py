@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
@@ -11,27 +10,26 @@ from typing import Any
 import sympy as sp
 
 from .answers import find_supremum
-from .problem import Point, Problem, has_no_value
+from .problem import Point, Problem, ranges_of
 from .results import Enclosure, Verdict
+from .statement import Landmarks, Statement
+from .substitution import put
 
-# The function, the claimed value, the variable, its domain and the ranges of the parameters.
-Parts = tuple[sp.Expr, sp.Expr, sp.Symbol, sp.Interval, Mapping[sp.Symbol, sp.Interval]]
 
-
-def _faces(parts: Parts) -> Iterator[tuple[Point, str, Problem]]:
+def _faces(statement: Statement, landmarks: Landmarks) -> Iterator[tuple[Point, str, Problem]]:
     """Each set of parameters that may be 0 together, smallest first, if the function has a meaning there."""
-    closed = [p for p, interval in parts[-1].items() if 0 in interval]
+    closed = [p for p, interval in ranges_of(statement).items() if interval.start == 0 and not interval.left_open]
     for zeros in (chosen for n in range(len(closed)) for chosen in combinations(closed, n + 1)):
-        problem = Problem.of(*parts, zeros)
-        if not any(map(has_no_value, (problem.f, problem.claimed, problem.lo, problem.hi))):
+        problem = Problem.of(statement, landmarks, zeros)
+        if not problem.is_void:
             yield dict.fromkeys(zeros, sp.S.Zero), ", ".join(f"{p} = 0" for p in zeros), problem
 
 
-def verdict_with_zeros(parts: Parts, decide: Callable[[Problem], Verdict]) -> Verdict:
+def verdict_with_zeros(statement: Statement, landmarks: Landmarks, decide: Callable[[Problem], Verdict]) -> Verdict:
     """Decide for positive parameters and, if the claim holds there, at 0."""
-    if not (verdict := decide(Problem.of(*parts))):
+    if not (verdict := decide(Problem.of(statement, landmarks))):
         return verdict
-    for zeros, given, problem in _faces(parts):
+    for zeros, given, problem in _faces(statement, landmarks):
         face = decide(problem)
         if face.witness:
             witness = replace(face.witness, parameters=face.witness.parameters | zeros)
@@ -48,20 +46,18 @@ def _joined(general: Any, special: Any, zeros: Point) -> Any:
     """One formula or condition, which is `special` where the parameters are 0."""
     if general is None or special is None:
         return None
-    # sympy refuses to evaluate a condition that divides by zero.
-    with suppress(TypeError, ValueError):
-        if sp.sympify(general).xreplace(zeros) == special:
-            return general
+    if put(sp.sympify(general), zeros) == special:
+        return general
     there = sp.And(*(sp.Eq(p, 0) for p in zeros))
     if isinstance(general, sp.Expr):
         return sp.Piecewise((special, there), (general, True))
     return (there & special) | (~there & general)
 
 
-def supremum_with_zeros(parts: Parts, digits: int) -> dict[str, Any]:
+def supremum_with_zeros(statement: Statement, landmarks: Landmarks, digits: int) -> dict[str, Any]:
     """The fields of a `Supremum`, with a branch for each set of parameters that may be 0."""
-    fields = find_supremum(Problem.of(*parts), digits)
-    for zeros, given, problem in _faces(parts):
+    fields = find_supremum(Problem.of(statement, landmarks), digits)
+    for zeros, given, problem in _faces(statement, landmarks):
         face = find_supremum(problem, digits)
         ends = zip(fields["enclosure"], face["enclosure"], strict=True)
         fields = {key: _joined(fields.get(key), face.get(key), zeros) for key in ("value", "attained", "at")} | {

@@ -15,9 +15,9 @@ from . import jacobi
 from .asymptotics import decay_in_scale, growth
 from .deadline import Stuck
 from .namespaces import traced, with_numbers
-from .problem import as_written
 from .prover import POSITIVE, Ranges, as_expression, ask, check_timeout, supremum, verify_identity
 from .rates import DELTA, NORM, RHO, Rate, balance, rounded
+from .reading import as_written
 from .regions import show
 from .results import Displayed, Enclosure, Supremum, Verdict, tex
 

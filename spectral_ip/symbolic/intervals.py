@@ -15,6 +15,7 @@ import sympy as sp
 from mpmath import libmp as raw
 
 from .deadline import Stuck, Undefined
+from .substitution import Provided
 
 Box = tuple[Any, Any]
 DOWN, UP = raw.round_floor, raw.round_ceiling
@@ -108,8 +109,6 @@ def holds(condition: Any, signs: Callable[[sp.Expr], set[int]]) -> bool | None:
         decisive = isinstance(condition, sp.Or)
         parts = [holds(part, signs) for part in condition.args]
         return decisive if decisive in parts else None if None in parts else not decisive
-    if isinstance(condition, sp.Not | sp.ITE | sp.Xor) and (plain := condition.to_nnf(False)) != condition:
-        return holds(plain, signs)
     raise Stuck(f"the condition {condition} is not supported")
 
 
@@ -166,8 +165,9 @@ class _Evaluation:
             return self.power(self(e.base), e.exp)
         if e.is_NumberSymbol:
             return padded((e._as_mpf_val(prec + 20),) * 2, prec)
-        if isinstance(e, sp.UnevaluatedExpr):
-            return self(e.args[0])
+        if isinstance(e, sp.UnevaluatedExpr | Provided):
+            value, *_ = map(self, e.args)
+            return value
         if hasattr(e, "enclosure"):
             return e.enclosure(prec)
         if isinstance(e, sp.Piecewise):
@@ -183,7 +183,7 @@ class _Evaluation:
         prec = self.prec
         if isinstance(e, sp.exp):
             return _exp(box, prec)
-        if isinstance(e, sp.log):
+        if isinstance(e, sp.log) and len(e.args) == 1:
             return self.log(box)
         if isinstance(e, sp.Abs):
             return raw.mpi_abs(box, prec)

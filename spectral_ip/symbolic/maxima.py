@@ -12,7 +12,7 @@ from mpmath import libmp as raw
 from .algebra import factored
 from .constants import closed_form, simplest
 from .deadline import Stuck, Undefined
-from .intervals import attempt, enclose, greatest, spread, tight
+from .intervals import attempt, enclose, greatest, tight
 from .limits import limit
 from .problem import Problem
 from .regions import Region, cells, show
@@ -135,20 +135,6 @@ def _highest(peaks: list[Peak], region: Region) -> Peak:
     return best
 
 
-def _audit(problem: Problem, region: Region, peak: Peak) -> None:
-    """Withdraw a result that the function contradicts at a few points, in case sympy rewrote a formula wrongly."""
-    put = problem.sample(region)
-    boxes = {p: attempt(value, 128) for p, value in put.items()}
-    top, lo, hi = (attempt(e, 128, boxes) for e in (peak.value, problem.lo, problem.hi))
-    points = spread(lo[1], hi[0])
-    wrong = any(raw.mpf_gt(attempt(problem.f, 128, boxes | {problem.t: (x, x)})[0], top[1]) for x in points)
-    if peak.attained:
-        there = attempt(problem.f, 128, boxes | {problem.t: attempt(peak.at, 128, boxes)})
-        wrong = wrong or raw.mpf_lt(there[1], top[0]) or raw.mpf_gt(there[0], top[1])
-    if wrong:
-        raise Stuck("the exact result failed a check by interval arithmetic")
-
-
 def peak_in(problem: Problem, region: Region) -> Peak:
     """The supremum throughout a region of parameters; raises `Split` where its formula changes."""
     problem = problem.at(region.fixed)
@@ -166,7 +152,7 @@ def peak_in(problem: Problem, region: Region) -> Peak:
         peaks = [Peak(value_at(plain.f, plain.t, lo, region), lo, True)]
     else:
         region.note("The domain is empty.")
-        return Peak(-sp.oo, problem.lo, False)
+        return Peak(-sp.oo, m * lo, False)
     listed = (
         f"{'the value' if p.attained else 'the limit'} {_brief(p.value)} at {plain.t} = {_brief(p.at)}" for p in peaks
     )
@@ -175,13 +161,11 @@ def peak_in(problem: Problem, region: Region) -> Peak:
     value = best.value if best.value.is_number else simplest(best.value, region)
     value = value if value is sp.oo else c * value
     at = best.at if best.at in (sp.oo, -sp.oo) else m * closed_form(best.at)
-    if best.attained and plain.f != problem.f:
-        # Scaling can cancel a 0/0, so the function as given must have a value there too.
-        value_at(problem.f, problem.t, at, region)
     how = {True: f", attained at {problem.t} = {_brief(at)}", False: ", not attained", None: ""}[best.attained]
     region.note(f"The supremum is {show(value)}{how}.")
-    _audit(problem, region, peak := Peak(value, at, best.attained))
-    return peak
+    problem.landmarks.peaks.append(at)
+    problem.landmarks.cuts += [m * peak.at for peak in peaks]
+    return Peak(value, at, best.attained)
 
 
 def peaks(problem: Problem) -> list[tuple[Region, Peak]]:

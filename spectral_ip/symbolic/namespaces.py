@@ -15,7 +15,7 @@ import sympy as sp
 from spectral_ip.filters import Filter, Namespace
 
 from .jacobi import JacobiQuotient, quotient_coefficients
-from .problem import as_written
+from .reading import as_written
 
 F = TypeVar("F", bound=Filter)
 
@@ -150,8 +150,22 @@ def _bare(value: Any) -> Any:
     return e.xreplace({x: q if q.p / q.q == float(x) else as_written(x) for x, q in short.items()})
 
 
+class _Held(sp.Dummy):  # type: ignore[misc]
+    """Stands for a constant such as log(1 + 10⁻²⁰), whose sign sympy would take from its rounded value."""
+
+    constant: sp.Expr
+
+
+def _held(e: Any) -> Any:
+    if not (isinstance(e, sp.Expr) and e.is_number and e.has(sp.Function)):
+        return e
+    symbol = _Held(real=True)
+    symbol.constant = e
+    return symbol
+
+
 def _lifted(function: Callable[..., Any], order: int = 1) -> Callable[..., _Operand]:
-    return lambda *args: _Operand(function(*map(_bare, args[::order])))
+    return lambda *args: _Operand(_held(function(*map(_bare, args[::order]))))
 
 
 for _name in ("add", "sub", "mul", "truediv", "pow", "and", "or", "neg", "pos", "invert", "lt", "le", "gt", "ge"):
@@ -165,4 +179,8 @@ for _name, _function in (("eq", sp.Eq), ("ne", sp.Ne), ("abs", SYMPY.abs)):
 def traced(function: Callable[[Any, Any], Any], s: sp.Expr) -> Any:
     """The sympy formula that a filter's `g` or `r` computes."""
     names = (name for name in vars(Symbolic) if not name.startswith("_"))
-    return _bare(function(_Operand(s), SimpleNamespace(**{name: _lifted(getattr(SYMPY, name)) for name in names})))
+    e = _bare(function(_Operand(s), SimpleNamespace(**{name: _lifted(getattr(SYMPY, name)) for name in names})))
+    if isinstance(e, sp.Basic) and (held := e.atoms(_Held)):
+        with sp.evaluate(False):
+            return e.xreplace({symbol: symbol.constant for symbol in held})
+    return e

@@ -11,64 +11,34 @@ from typing import TypeVar
 import sympy as sp
 from mpmath import libmp as raw
 
-from .deadline import Stuck
+from .deadline import Stuck, remaining, within
 from .intervals import attempt, exact, is_finite, middle, tight
+from .reading import read
 from .regions import Region, cases
-from .roots import from_sympy
-from .signs import compare
+from .signs import compare, sign
+from .smooth import extended
+from .statement import Landmarks, Statement
+from .substitution import partial_parts, put
 
 T = TypeVar("T")
 Point = dict[sp.Symbol, sp.Expr]
 _ARITHMETIC = {"integer", "even", "odd", "prime", "composite", "rational", "algebraic"}
 
 
-def as_written(e: sp.Expr) -> sp.Expr:
-    """Replace each float by the decimal that it prints as, so that 0.1 is 1/10."""
-
-    def decimal(x: sp.Float) -> sp.Expr:
-        double = x._prec == 53 and sp.Float(float(x)) == x
-        if double:
-            return sp.Rational(repr(float(x)))
-        return sp.Rational(str(x)) if sp.Float(str(x), precision=x._prec) == x else sp.Rational(x)
-
-    return e.xreplace({x: decimal(x) for x in e.atoms(sp.Float)})
-
-
-def _elementary(e: sp.Expr) -> sp.Expr:
-    """Rewrite in the few functions that the methods know."""
-    rules = {
-        sp.sinh: lambda x: (sp.exp(x) - sp.exp(-x)) / 2,
-        sp.cosh: lambda x: (sp.exp(x) + sp.exp(-x)) / 2,
-        sp.tanh: lambda x: 1 - 2 / (sp.exp(2 * x) + 1),
-        sp.coth: lambda x: 1 + 2 / (sp.exp(2 * x) - 1),
-        sp.sech: lambda x: 2 / (sp.exp(x) + sp.exp(-x)),
-        sp.csch: lambda x: 2 / (sp.exp(x) - sp.exp(-x)),
-        sp.asinh: lambda x: sp.log(x + sp.sqrt(x**2 + 1)),
-        sp.acosh: lambda x: sp.log(x + sp.sqrt(x - 1) * sp.sqrt(x + 1)),
-        sp.atanh: lambda x: (sp.log(1 + x) - sp.log(1 - x)) / 2,
-        sp.tan: lambda x: sp.sin(x) / sp.cos(x),
-        sp.cot: lambda x: sp.cos(x) / sp.sin(x),
-        sp.sec: lambda x: 1 / sp.cos(x),
-        sp.csc: lambda x: 1 / sp.sin(x),
-        sp.acos: lambda x: sp.pi / 2 - sp.asin(x),
-        sp.asin: lambda x: 2 * sp.atan(x / (1 + sp.sqrt(1 - x**2))),
-        sp.ceiling: lambda x: -sp.floor(-x),
-        sp.frac: lambda x: x - sp.floor(x),
-        sp.Mod: lambda x, period: x - period * sp.floor(x / period),
-        sp.erfc: lambda x: 1 - sp.erf(x),
-        sp.sinc: lambda x: sp.Piecewise((1, sp.Eq(x, 0)), (sp.sin(x) / x, True)),
-        sp.sign: lambda x: sp.Piecewise((1, x > 0), (-1, x < 0), (0, True)),
-        sp.Heaviside: lambda x, at_zero: sp.Piecewise((1, x > 0), (0, x < 0), (at_zero, True)),
-    }
-    for function, rule in rules.items():
-        e = e.replace(function, rule) if e.has(function) else e
-    named = {c: c.rewrite(sp.sqrt) for c in e.atoms(type(sp.GoldenRatio))}
-    return e.xreplace(named | {root: from_sympy(root) for root in e.atoms(sp.CRootOf)})
-
-
-def has_no_value(e: sp.Expr) -> bool:
-    """Whether a substitution has left `e` undefined for every value of its symbols."""
-    return e in (sp.nan, sp.zoo) or ((e.is_Add or e.is_Mul) and any(map(has_no_value, e.args)))
+def ranges_of(statement: Statement) -> dict[sp.Symbol, sp.Interval]:
+    """The range of each parameter in exact numbers, narrowed by what is declared of it."""
+    ranges, region = {}, Region()
+    for p, given in statement.where.items():
+        lo, hi = (extended(read(end, {}), region) for end in (given.start, given.end))
+        if (side := compare(lo, sp.S.Zero, region)) < 0:
+            raise ValueError(f"the range of {p} must be an Interval of positive numbers, not {given!r}")
+        left_open = bool(given.left_open) or (side == 0 and p.is_zero is False)
+        if p.is_integer and (side or left_open) and compare(lo, sp.S.One, region) < 0 < compare(hi, sp.S.One, region):
+            lo, left_open = sp.S.One, False
+        elif side == 0:
+            lo = sp.S.Zero
+        ranges[p] = sp.Interval(lo, hi, left_open, given.right_open)
+    return ranges
 
 
 def _simple_between(lo: sp.Expr, hi: sp.Expr) -> sp.Expr:
@@ -95,6 +65,8 @@ class Problem:
         The interval of each parameter.
     names
         The caller's symbol for each of ours.
+    landmarks
+        Where the methods record the places that the audit should test.
     """
 
     f: sp.Expr
@@ -105,32 +77,48 @@ class Problem:
     claimed: sp.Expr
     ranges: Mapping[sp.Symbol, sp.Interval]
     names: Mapping[sp.Symbol, sp.Symbol]
+    landmarks: Landmarks
 
     @classmethod
-    def of(
-        cls,
-        f: sp.Expr,
-        claimed: sp.Expr,
-        t: sp.Symbol,
-        domain: sp.Interval,
-        ranges: Mapping[sp.Symbol, sp.Interval],
-        zeros: Sequence[sp.Symbol] = (),
-    ) -> Problem:
+    def of(cls, statement: Statement, landmarks: Landmarks, zeros: Sequence[sp.Symbol] = ()) -> Problem:
         """Make the variable real, the floats exact, and the parameters positive, apart from `zeros`."""
-        ranges = {p: interval & sp.Interval.open(0, sp.oo) for p, interval in ranges.items() if p not in zeros}
+        t, domain = statement.t, statement.domain
+        ranges = {p: interval for p, interval in ranges_of(statement).items() if p not in zeros}
         # The variable is never made positive: sympy would then decide t > 0, and lose the point t = 0.
         own = {t: sp.Symbol(t.name, real=True)} | {p: sp.Symbol(p.name, positive=True) for p in ranges}
-        put = own | dict.fromkeys(zeros, sp.S.Zero)
-        f, claimed, lo, hi = (_elementary(as_written(e).xreplace(put)) for e in (f, claimed, domain.start, domain.end))
+        names = own | dict.fromkeys(zeros, sp.S.Zero)
+        f, claimed, lo, hi = (read(e, names) for e in (statement.f, statement.claimed, domain.start, domain.end))
+        if not zeros and (
+            t.is_real is False
+            or (t.is_extended_nonnegative and lo.is_extended_negative)
+            or (t.is_extended_nonpositive and hi.is_extended_positive)
+        ):
+            raise ValueError(
+                f"the assumptions on {t} do not hold on {domain}, and sympy may already have used them to "
+                "simplify the function; declare it real"
+            )
         closed = not domain.left_open, not domain.right_open
-        intervals = {own[p]: as_written(interval) for p, interval in ranges.items()}
-        return cls(f, own[t], lo, hi, closed, claimed, intervals, {new: old for old, new in own.items()})
+        positive = {
+            own[p]: sp.Interval(i.start, i.end, i.left_open or i.start == 0, i.right_open) for p, i in ranges.items()
+        }
+        return cls(f, own[t], lo, hi, closed, claimed, positive, {new: old for old, new in own.items()}, landmarks)
 
     def at(self, values: Mapping[sp.Symbol, sp.Expr]) -> Problem:
         """The problem with some parameters given values."""
-        f, lo, hi, claimed = (e.xreplace(values) for e in (self.f, self.lo, self.hi, self.claimed))
+        f, lo, hi, claimed = (put(e, values) for e in (self.f, self.lo, self.hi, self.claimed))
         ranges = {p: interval for p, interval in self.ranges.items() if p not in values}
         return replace(self, f=f, lo=lo, hi=hi, claimed=claimed, ranges=ranges)
+
+    @property
+    def is_void(self) -> bool:
+        """Whether some part has no value whatever its symbols are, as at a pole in a parameter that is fixed."""
+        for part in (part for e in (self.f, self.claimed, self.lo, self.hi) for part in partial_parts(e)):
+            if (part.is_Pow or isinstance(part, sp.log)) and not part.args[0].free_symbols:
+                exponent = part.exp if part.is_Pow else sp.S.NegativeOne
+                with suppress(Stuck):
+                    if exponent.is_negative and not sign(part.args[0], Region()):
+                        return True
+        return False
 
     def regions(self) -> list[Region]:
         """The parameters' open box, and its faces where a range includes an end."""
@@ -170,12 +158,14 @@ class Problem:
         """Answer for all values of the parameters, apart from isolated ones at which the claim has no meaning."""
 
         def answer(region: Region) -> list[T]:
-            void = any(has_no_value(e.xreplace(region.fixed)) for e in (self.f, self.claimed))
-            return [] if void or self._misses_integers(region) else [question(region)]
+            return [] if self.at(region.fixed).is_void or self._misses_integers(region) else [question(region)]
 
         found = [(r, a) for whole in self.regions() for r, answers in cases(whole, answer) for a in answers]
         if not found:
             raise Stuck("the function has no value for any admissible values of the parameters")
+        for region, _ in found:
+            with suppress(Stuck, OverflowError), within(remaining() / 10, "a sample"):
+                self.landmarks.cases.append({p.name: value for p, value in self.sample(region).items()})
         return found
 
     def sample(self, region: Region) -> Point:

@@ -6,18 +6,20 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from .asymptotics import decide_limit
-from .claims import Kind, decide
+from .audit import audited_supremum, audited_verdict
+from .claims import decide
 from .deadline import Stuck
-from .faces import Parts, supremum_with_zeros, verdict_with_zeros
+from .faces import supremum_with_zeros, verdict_with_zeros
 from .problem import Problem
 from .regions import show
 from .results import Supremum, Verdict, supremum_tex, tex
+from .statement import Kind, Landmarks, Statement
 from .worker import call
 
 T = TypeVar("T")
@@ -48,30 +50,22 @@ def check_timeout(timeout: float) -> None:
         raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}")
 
 
-def _ranges(parts: tuple[sp.Basic, ...], variable: sp.Symbol, domain: sp.Interval, where: Ranges | None) -> Ranges:
-    """Check the symbols, and return the range of each parameter."""
+def _statement(
+    kind: Kind, f: sp.Expr, claimed: sp.Expr, variable: sp.Symbol, domain: sp.Interval, where: Ranges | None
+) -> Statement:
+    """Check the form of the arguments. Whatever compares numbers is left to the worker."""
     if not isinstance(variable, sp.Symbol):
         raise TypeError(f"variable must be a sympy Symbol, not {type(variable).__name__}")
     if not isinstance(domain, sp.Interval):
         raise TypeError(f"domain must be a sympy Interval with more than one point, not {domain!r}")
     if variable in domain.free_symbols:
         raise ValueError(f"the domain depends on the variable {variable}")
-    parameters = sorted(set().union(*(e.free_symbols for e in (*parts, domain))) - {variable}, key=str)
+    parameters = sorted(set().union(*(e.free_symbols for e in (f, claimed, domain))) - {variable}, key=str)
     names = [symbol.name for symbol in (variable, *parameters)]
     if twice := {name for name in names if names.count(name) > 1}:
         raise ValueError(f"two different symbols are named {twice.pop()}; give them the same assumptions")
     if variable.is_integer:
         raise ValueError(f"the variable ranges over an interval, but {variable} is declared an integer")
-    start, end = (e.xreplace({p: sp.Dummy(positive=True) for p in parameters}) for e in (domain.start, domain.end))
-    if (
-        variable.is_real is False
-        or (variable.is_extended_nonnegative and start.is_extended_negative)
-        or (variable.is_extended_nonpositive and end.is_extended_positive)
-    ):
-        raise ValueError(
-            f"the assumptions on {variable} do not hold on {domain}, and sympy may already have used them to "
-            "simplify the function; declare it real"
-        )
     for p in parameters:
         if p.is_positive is False:
             raise ValueError(f"parameters are taken to be positive, but {p} is declared not to be")
@@ -79,35 +73,36 @@ def _ranges(parts: tuple[sp.Basic, ...], variable: sp.Symbol, domain: sp.Interva
     for p, interval in (where or {}).items():
         if p not in ranges:
             raise ValueError(f"where names {p!r}, which is not a parameter of the claim")
-        if not isinstance(interval, sp.Interval) or interval.free_symbols or interval.start < 0:
+        if not isinstance(interval, sp.Interval) or interval.free_symbols:
             raise ValueError(f"the range of {p} must be an Interval of positive numbers, not {interval!r}")
-        ranges[p] = interval & POSITIVE if p.is_zero is False else interval
-    for p in parameters:
-        if p.is_integer and ranges[p].end > 1 and 0 not in ranges[p]:
-            ranges[p] &= sp.Interval(1, sp.oo)
-    return ranges
+        ranges[p] = interval
+    if kind not in ("bound", "identity") and variable in claimed.free_symbols:
+        raise ValueError(f"the claimed value cannot depend on the variable {variable}")
+    return Statement(kind, f, claimed, variable, domain, ranges)
 
 
-def _run(job: Callable[[Problem], T], parts: Parts) -> T:
-    return job(Problem.of(*parts))
+def _run(job: Callable[[Problem], T], statement: Statement) -> T:
+    return job(Problem.of(statement, Landmarks()))
 
 
 def ask(job: Callable[[Problem], T], f: sp.Expr, t: sp.Symbol, domain: sp.Interval, where: Ranges, timeout: float) -> T:
     """Run a job on a function in the worker; raises `Stuck` if it fails."""
-    result: T = call(_run, job, (f, sp.S.Zero, t, domain, _ranges((f,), t, domain, where)), timeout=timeout)
+    result: T = call(_run, job, _statement("limit", f, sp.S.Zero, t, domain, where), timeout=timeout)
     return result
 
 
-def _decide(
-    f: sp.Expr,
-    claimed: sp.Expr,
-    t: sp.Symbol,
-    domain: sp.Interval,
-    ranges: Ranges,
-    kind: Kind | Literal["limit"],
-) -> Verdict:
-    method = decide_limit if kind == "limit" else partial(decide, kind=kind)
-    verdict = verdict_with_zeros((f, claimed, t, domain, ranges), method)
+def _supremum(statement: Statement, digits: int) -> dict[str, Any]:
+    landmarks = Landmarks()
+    return audited_supremum(statement, supremum_with_zeros(statement, landmarks, digits), landmarks)
+
+
+def _decide(statement: Statement) -> Verdict:
+    kind, f, claimed, t, domain = statement.kind, statement.f, statement.claimed, statement.t, statement.domain
+    method, landmarks = decide_limit if kind == "limit" else partial(decide, kind=kind), Landmarks()
+    try:
+        verdict = audited_verdict(statement, verdict_with_zeros(statement, landmarks, method), landmarks)
+    except Stuck as error:
+        verdict = Verdict("undecided", reason=str(error))
     if kind == "limit":
         text = f"{show(f)} tends to {show(claimed)} as {t} rises to {domain.end}"
         latex = rf"\lim_{{{tex(t)} \to {tex(domain.end)}}} \left({tex(f)}\right) = {tex(claimed)}"
@@ -118,7 +113,7 @@ def _decide(
     else:
         text = f"{kind} of {show(f)} for {t} in {domain} is {show(claimed)}"
         latex = f"{supremum_tex(f, t, domain, kind)} = {tex(claimed)}"
-    for p, interval in ranges.items():
+    for p, interval in statement.where.items():
         text += f", {p} > 0" if interval == POSITIVE else f", {p} in {interval}"
         latex += rf",\ {tex(p)} > 0" if interval == POSITIVE else rf",\ {tex(p)} \in {tex(interval)}"
         if p.is_integer:
@@ -133,16 +128,13 @@ def _verify(
     t: sp.Symbol,
     domain: sp.Interval,
     where: Ranges | None,
-    kind: Kind | Literal["limit"],
+    kind: Kind,
     timeout: float,
 ) -> Verdict:
-    f = as_expression(expr, "expr")
-    ranges = _ranges((f, claimed), t, domain, where)
-    if kind not in ("bound", "identity") and t in claimed.free_symbols:
-        raise ValueError(f"the claimed value cannot depend on the variable {t}")
+    statement = _statement(kind, as_expression(expr, "expr"), claimed, t, domain, where)
     check_timeout(timeout)
     try:
-        return call(_decide, f, claimed, t, domain, ranges, kind, timeout=timeout)
+        return call(_decide, statement, timeout=timeout)
     except Stuck as error:
         # Even printing an expression can take sympy a long time, so the claim is not spelt out.
         return Verdict("undecided", "the claim", r"\text{the claim}", reason=str(error))
@@ -185,12 +177,12 @@ def supremum(
         If the function is not real on part of the domain, or the variable's assumptions do not hold there.
     """
     f = as_expression(expr, "expr")
-    ranges = _ranges((f,), variable, domain, where)
+    statement = _statement("sup", f, sp.S.Zero, variable, domain, where)
     if not isinstance(digits, Integral) or digits < 1:
         raise ValueError(f"digits must be a positive integer, not {digits!r}")
     check_timeout(timeout)
     try:
-        fields = call(supremum_with_zeros, (f, sp.S.Zero, variable, domain, ranges), int(digits), timeout=timeout)
+        fields = call(_supremum, statement, int(digits), timeout=timeout)
     except Stuck as error:
         fields = {"reason": str(error)}
     return Supremum(f, variable, domain, **fields)

@@ -6,8 +6,10 @@ from dataclasses import replace
 from itertools import combinations
 
 import sympy as sp
+from sympy.functions.elementary.piecewise import ExprCondPair
 
 from .problem import Problem
+from .substitution import Provided, build, put
 
 
 def _monomial(e: sp.Expr) -> sp.Expr:
@@ -25,25 +27,25 @@ def _separate(e: sp.Expr, u: sp.Symbol) -> tuple[sp.Expr, sp.Expr]:
     if isinstance(e, sp.Piecewise):
         branches = [(_separate(value, u), _condition(condition, u)) for value, condition in e.args]
         c = next((c for (c, f), _ in branches if f != 0), sp.S.One)
-        return c, sp.Piecewise(*((own / c * f, condition) for (own, f), condition in branches))
-    if not all(isinstance(arg, sp.Expr) for arg in e.args):
-        return sp.S.One, e
+        return c, build(sp.Piecewise, *(build(ExprCondPair, own / c * f, when) for (own, f), when in branches))
     parts = [_separate(arg, u) for arg in e.args]
     c = parts[0][0]
+    if isinstance(e, Provided):
+        return c, build(Provided, *(f for _, f in parts))
     if e.is_Mul:
-        return sp.Mul(*(c for c, _ in parts)), sp.Mul(*(f for _, f in parts))
+        return sp.Mul(*(c for c, _ in parts)), build(sp.Mul, *(f for _, f in parts))
     if e.is_Pow and not e.exp.has(u):
-        return c**e.exp, parts[0][1] ** e.exp
+        return c**e.exp, build(sp.Pow, parts[0][1], e.exp)
     if e.is_Add or isinstance(e, sp.Abs | sp.Max | sp.Min):
         c = next((c for c, f in parts if f != 0), c)
         if all(own == c or f == 0 for own, f in parts):
-            return c, e.func(*(f for _, f in parts))
-    return sp.S.One, e.func(*(c * f for c, f in parts))
+            return c, build(e.func, *(f for _, f in parts))
+    return sp.S.One, build(e.func, *(c * f for c, f in parts))
 
 
 def _condition(condition: sp.Basic, u: sp.Symbol) -> sp.Basic:
     if condition.is_Relational:
-        return condition.func(_separate(condition.lhs - condition.rhs, u)[1], 0)
+        return build(condition.func, _separate(condition.lhs, u)[1], condition.rhs)
     return condition.func(*(_condition(part, u) for part in condition.args)) if condition.args else condition
 
 
@@ -69,7 +71,7 @@ def scaled(problem: Problem) -> tuple[sp.Expr, sp.Expr, Problem]:
     options = []
     for m in (sp.S.One, *_scales(problem.f, problem.t)):
         x = problem.t if m == 1 else u
-        c, f = _separate(problem.f.xreplace({problem.t: m * x}), x)
+        c, f = _separate(put(problem.f, {problem.t: m * x}), x)
         options.append((m, c, replace(problem, f=f, t=x, lo=problem.lo / m, hi=problem.hi / m)))
 
     def entangled(option: tuple[sp.Expr, sp.Expr, Problem]) -> int:

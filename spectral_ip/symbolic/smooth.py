@@ -12,6 +12,7 @@ from .algebra import factors
 from .deadline import NotReal, Stuck, Undefined
 from .intervals import attempt, exact, holds, is_finite
 from .regions import Region, show
+from .substitution import INFINITE, Provided, power
 
 _ENTIRE = (sp.sin, sp.cos, sp.atan, sp.erf)
 
@@ -52,18 +53,9 @@ def _log(base: sp.Expr) -> sp.Expr:
     return sp.log(base)
 
 
-def _held(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
-    """base^exponent, left unevaluated where the fraction would have tens of thousands of digits."""
-    if base.is_Rational and exponent.is_Rational:
-        size = max(abs(exponent.p), exponent.q) * (max(abs(base.p), base.q).bit_length() - 1)
-        if size > 150_000:
-            return sp.UnevaluatedExpr(sp.Pow(base, exponent, evaluate=False))
-    return base**exponent
-
-
 def _power(base: sp.Expr, exponent: sp.Expr, region: Region, continuous: bool) -> sp.Expr:
     if exponent.is_Integer and exponent > 0:
-        return _held(base, exponent)
+        return power(base, exponent)
     side = signs.sign(base, region)
     if side == 0:
         order = signs.sign(exponent, region)
@@ -71,12 +63,12 @@ def _power(base: sp.Expr, exponent: sp.Expr, region: Region, continuous: bool) -
             raise Undefined("a division by zero")
         return sp.Integer(1 - order)
     if exponent.is_Integer:
-        return _held(base, exponent)
+        return power(base, exponent)
     if side < 0:
         if exponent.free_symbols:
             raise Stuck(f"{show(base)} is negative and has the symbolic exponent {exponent}")
         raise NotReal(f"{show(base)} is negative under a root")
-    return sp.Mul(*(_held(b, n * exponent) for b, n in _positive_parts(base, region) if b != 1))
+    return sp.Mul(*(power(b, n * exponent) for b, n in _positive_parts(base, region) if b != 1))
 
 
 def _floor(x: sp.Expr, region: Region) -> sp.Expr:
@@ -117,6 +109,8 @@ def _node(e: sp.Expr, inner: Callable[[sp.Expr], sp.Expr], region: Region, conti
     if not all(isinstance(arg, sp.Expr) for arg in e.args):
         raise Stuck(f"{e.func.__name__} is not supported")
     args = [inner(arg) for arg in e.args]
+    if isinstance(e, Provided):
+        return args[0]
     if e.is_Add or e.is_Mul or isinstance(e, _ENTIRE):
         return e.func(*args)
     if e.is_Pow:
@@ -163,6 +157,22 @@ def resolve(e: sp.Expr, region: Region) -> sp.Expr:
         result = _node(e, lambda part: resolve(part, region), region, continuous=False)
         region.resolved[e] = result
     return region.resolved[e]
+
+
+def extended(e: sp.Expr, region: Region) -> sp.Expr:
+    """As `resolve`, for a value that may be ±∞ in some cases."""
+    if isinstance(e, sp.Piecewise):
+        return extended(branch(e, lambda part: resolve(part, region), region), region)
+    if e in INFINITE or not e.has(*INFINITE):
+        return e if e in INFINITE else resolve(e, region)
+    parts = [extended(part, region) for part in e.args]
+    if isinstance(e, Provided):
+        return parts[0]
+    if not (e.is_Add or e.is_Mul) or not any(part in INFINITE for part in parts):
+        return _node(e, lambda part: resolve(extended(part, region), region), region, continuous=False)
+    if (result := e.func(*(p if p in INFINITE else signs.sign(p, region) for p in parts))) is sp.nan:
+        raise Undefined(f"{show(e)} has no value")
+    return result
 
 
 def value_at(e: sp.Expr, x: sp.Symbol, point: sp.Expr, region: Region, continuous: bool = False) -> sp.Expr:

@@ -23,6 +23,7 @@ from typing import Any, TypeVar
 import sympy as sp
 
 from .deadline import Expired, Stuck, watch, within
+from .numerics import replace_numerics
 
 T = TypeVar("T")
 
@@ -63,6 +64,7 @@ def serve() -> None:
     """The child's loop: read a job, write its result or its error."""
     requests, replies, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
     sys.set_int_max_str_digits(0)
+    replace_numerics()
     watch()
     while True:
         try:

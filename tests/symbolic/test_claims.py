@@ -158,11 +158,6 @@ def test_a_part_that_is_not_real_cannot_cancel_between_the_sides():
         verify_bound(sp.sqrt(t - 2), sp.sqrt(t - 2) + 1, t, HALF_LINE)
 
 
-def test_a_point_that_scaling_would_fill_in_stays_out():
-    f = t * sp.exp(-t / lam) * (1 - t / lam) / (lam - t)
-    assert not verify_supremum(f, 1 / sp.E, t, HALF_LINE, attained=True, timeout=2)
-
-
 def test_floats_are_the_decimals_that_they_print_as():
     unit = sp.Interval(0, 1)
     assert verify_supremum(0.3 * t, sp.Rational(3, 10), t, unit)

@@ -107,6 +107,14 @@ def test_an_equality_in_a_filter_is_not_lost():
     assert known.gain.value == 5 / known.parameter
 
 
+def test_a_tiny_constant_in_a_filter_is_not_rounded():
+    class Shifted(sip.Filter):
+        def g(self, s, m):
+            return 1 / (s + m.maximum(m.log1p(self.lam), self.lam / 2))
+
+    assert float(theory(Shifted(1e-10)).gain.enclosure.upper) == pytest.approx(1 / np.log1p(1e-10), rel=1e-12)
+
+
 def test_filters_without_a_theory_are_refused():
     class OnArrays(sip.Filter):
         def g(self, s, m):

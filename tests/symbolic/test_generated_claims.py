@@ -1,0 +1,21 @@
+"""The first of the claims that validation/verdicts.py generates."""
+
+from symbolic.balls import precisely
+from symbolic.generated import case, check
+
+from spectral_ip.symbolic import Verdict
+
+
+def test_no_result_on_a_claim_with_parameters_is_wrong():
+    checked = {seed: check(seed, timeout=3) for seed in range(80)}
+    assert not {seed: result for seed, (_, result, judgement) in checked.items() if judgement == "wrong"}
+    # The audit would hide a fault in the proofs, so it must have had nothing to do.
+    assert not [result for _, result, _ in checked.values() if "as written" in (result.reason or "")]
+    assert sum(judgement == "right" for *_, judgement in checked.values()) >= 68
+
+
+def test_the_judge_catches_a_prover_that_proves_everything():
+    with precisely():
+        judgements = [drawn.judged(Verdict("proved")) for drawn in map(case, range(30)) if drawn.kind != "supremum"]
+    assert judgements.count("wrong") >= 8
+    assert judgements.count("right") >= 5
