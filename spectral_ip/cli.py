@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,8 +10,9 @@ from typing import Any, NoReturn
 
 from spectral_ip.experiments.catalogue import PROBLEMS, named
 from spectral_ip.experiments.compare import DEFAULT_FILTERS, DEFAULT_RULES, INFORMED_RULES, compare
-from spectral_ip.experiments.files import replacing, writable
+from spectral_ip.experiments.files import replacing, unused, writable
 from spectral_ip.experiments.noise import NOISES
+from spectral_ip.experiments.study import Study
 from spectral_ip.experiments.table import Table
 from spectral_ip.filters import FILTERS
 from spectral_ip.regularization.rules import RULES
@@ -35,11 +37,18 @@ class _Parser(argparse.ArgumentParser):
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     parser = _parser()
-    options = parser.parse_args(arguments)
-    # The tables hold Greek letters, which a redirected stream may not be able to encode.
+    # The proofs hold Greek letters, which a redirected stream may not be able to encode.
     getattr(sys.stdout, "reconfigure", dict)(errors="backslashreplace")
     try:
-        status: int = options.run(options)
+        try:
+            options = parser.parse_args(arguments)
+            status: int = options.run(options)
+        finally:
+            print(end="", flush=True)
+    except BrokenPipeError:
+        # The reader has seen enough, as `head` does. Python would try to flush once more on leaving.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (ValueError, MemoryError, OSError) as error:
         parser.error(str(error))
     except KeyboardInterrupt:
@@ -69,7 +78,7 @@ def _parser() -> _Parser:
     add("-n", "--size", type=int, help="nodes, or pixels along a side (default: the problem's own)")
     add("--draws", type=int, help="draws of the noise" + defaults("draws"))
     add("--seed", type=int, default=0, help="seed of the noise (default: 0)")
-    add("-o", "--output", type=Path, help=f"the figure: {', '.join(_FIGURES)} (default: PROBLEM.png)")
+    add("-o", "--output", type=Path, help=f"the figure: {', '.join(_FIGURES)} (default: a new file, as PROBLEM.png)")
     add("--table", type=Path, help=f"also save the table: {', '.join(_TABLES)}")
 
     summary = "prove the catalogue of filter constants and print the verdicts"
@@ -88,27 +97,33 @@ def _compare(options: argparse.Namespace) -> int:
     defaults: dict[str, Any] = _FOR_IMAGES if set(names) & set(_IMAGES) else _OTHERWISE
     filters = _listed(options.filters or defaults["filters"], list(FILTERS))
     rules = _listed(options.rules or defaults["rules"], list(RULES))
-    levels = [_number(word) for word in _listed(options.noise, [])]
+    levels = _levels(options.noise)
     draws = defaults["draws"] if options.draws is None else options.draws
     problems = [named(name, options.size) for name in names]
-    figure_path = options.output or Path(f"{names[0] if len(names) == 1 else 'comparison'}.png")
+    figure_path = options.output or unused(Path(f"{names[0] if len(names) == 1 else 'comparison'}.png"))
     _check_output(figure_path, _FIGURES)
     if options.table:
         _check_output(options.table, list(_TABLES))
     study = compare(
         problems, filters, rules, levels, draws, noise=options.noise_model, error=options.error, seed=options.seed
     )
-    print(study, flush=True)
-    if options.table:
-        _TABLES[options.table.suffix.lower()](study.table(), options.table)
+    try:
+        print(study, flush=True)
+    finally:
+        _save(study, options.table, figure_path)
+    print(f"\nsaved {figure_path}" + f" and {options.table}" * bool(options.table))
+    return 0
+
+
+def _save(study: Study, table_path: Path | None, figure_path: Path) -> None:
+    if table_path:
+        _TABLES[table_path.suffix.lower()](study.table(), table_path)
     os.environ.setdefault("MPLBACKEND", "agg")
     from spectral_ip.plot import overview
 
     figure = overview(study)
     with replacing(figure_path) as scratch:
         figure.savefig(scratch, dpi=110, format=figure_path.suffix[1:].lower())
-    print(f"\nsaved {figure_path}" + f" and {options.table}" * bool(options.table))
-    return 0
 
 
 def _listed(words: Sequence[str], everything: list[str]) -> list[str]:
@@ -117,6 +132,13 @@ def _listed(words: Sequence[str], everything: list[str]) -> list[str]:
     if not listed:
         raise ValueError(f"{' '.join(words)!r} is an empty list")
     return list(dict.fromkeys(listed))
+
+
+def _levels(words: Sequence[str]) -> list[float]:
+    for word in words:
+        if re.search(r"(^|,)[-+]?\d*,\d+([eE][-+]?\d+)?(,|$)", word):
+            raise ValueError(f"--noise {word} may hold a decimal comma; write 0.01, and put spaces between levels")
+    return [_number(word) for word in _listed(words, [])]
 
 
 def _number(word: str) -> float:

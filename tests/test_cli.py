@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -39,6 +40,9 @@ def test_images(tmp_path):
         ("compare shaw --filters svd", "unknown filter"),
         ("compare shaw --noise white", "--noise-model"),
         ("compare shaw --noise nan", "not finite"),
+        ("compare shaw --noise 0,01", "decimal comma"),
+        ("compare shaw --noise 0.1 1,5e-2", "decimal comma"),
+        ("compare shaw --noise 0,1,0,01", "decimal comma"),
         ("compare shaw --draws 0", "draws must be"),
         ("compare shaw --seed -1", "seed must be"),
         ("compare shaw -n 10000000", "GB"),
@@ -54,6 +58,37 @@ def test_mistakes_get_one_line(capsys, tmp_path, line, message):
     out, err = capsys.readouterr()
     assert message in err
     assert (out, err.count("\n"), list(tmp_path.iterdir())) == ("", 1, [])
+
+
+QUICK = ["compare", "shaw", "-n", "12", "--filters", "tsvd", "--rules", "gcv", "--draws", "1"]
+
+
+def test_a_default_name_never_replaces_a_file(tmp_path, capsys):
+    for name in "shaw.png", "shaw-2.png":
+        (tmp_path / name).write_text("mine")
+    assert main([*QUICK, "--noise", "0,0.1,1e-2"]) == 0
+    assert "saved shaw-3.png" in capsys.readouterr().out
+    assert [(tmp_path / name).read_text() for name in ("shaw.png", "shaw-2.png")] == ["mine"] * 2
+    assert plt.imread("shaw-3.png").std() > 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no file modes")
+def test_a_named_file_is_replaced_and_keeps_its_mode(tmp_path):
+    modes = {tmp_path / "a.svg": 0o600, tmp_path / "a.csv": 0o664}
+    for path, mode in modes.items():
+        path.touch()
+        path.chmod(mode)
+    assert main([*QUICK, "-o", "a.svg", "--table", "a.csv"]) == 0
+    assert {path: path.stat().st_mode & 0o777 for path in modes if path.read_bytes()} == modes
+
+
+@pytest.mark.parametrize(("arguments", "saved"), [(QUICK, ["shaw.png"]), (["--help"], [])])
+def test_a_reader_that_leaves_is_no_error_and_loses_no_file(tmp_path, arguments, saved):
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = subprocess.run([sys.executable, "-m", "spectral_ip", *arguments], stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (done.stderr, [path.name for path in tmp_path.iterdir()]) == (b"", saved)
 
 
 def test_help_lists_the_choices():

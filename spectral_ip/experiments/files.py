@@ -1,9 +1,12 @@
 """Output files that are whole or absent."""
 
+import itertools
 import os
+import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -21,9 +24,29 @@ def writable(path: str | os.PathLike[str]) -> Path:
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a scratch path of the same name, which takes the place of `path` only if the block succeeds."""
+    """Yield a scratch path of the same name, which takes the place of `path` only if the block succeeds.
+
+    A file that is replaced keeps its mode, owner and group.
+    """
     target = writable(path)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as folder:
         scratch = Path(folder) / target.name
         yield scratch
+        if target.exists():
+            _copy_access(target, scratch)
         scratch.replace(target)
+
+
+def unused(path: Path) -> Path:
+    """Return the path, or if that is taken the first free one of name-2, name-3, …"""
+    numbered = (path.with_stem(f"{path.stem}-{i}") for i in itertools.count(2))
+    return next(free for free in itertools.chain([path], numbered) if not os.path.lexists(free))
+
+
+def _copy_access(old: Path, new: Path) -> None:
+    if sys.platform != "win32":
+        # Only an administrator may give a file away, and only a member may give it to a group.
+        for owner in (-1, old.stat().st_gid), (old.stat().st_uid, -1):
+            with suppress(OSError):
+                os.chown(new, *owner)
+    shutil.copymode(old, new)
