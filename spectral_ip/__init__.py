@@ -20,6 +20,7 @@ from spectral_ip.filters import (
     Showalter,
     Tikhonov,
 )
+from spectral_ip.linalg.underflow import allow_underflow
 from spectral_ip.operators import (
     Convolution,
     Derivative,
@@ -61,8 +62,10 @@ from spectral_ip.regularization.rules import (
     RobustGCV,
     Rule,
 )
+from spectral_ip.regularization.search import Curve
 from spectral_ip.regularization.solution import Solution
 from spectral_ip.regularization.spectrum import Spectrum
+from spectral_ip.regularization.spread import Spread
 from spectral_ip.spaces import L2, RKHS, CoordinateSpace, Euclidean, KernelExpansion, Sobolev, Space
 
 __all__ = [
@@ -131,6 +134,7 @@ __all__ = [
     "solve",
     "vstack",
 ]
+allow_underflow(globals(), Curve, Spread)
 
 _LAZY = ("learning", "plot", "symbolic")
 

@@ -18,6 +18,7 @@ from spectral_ip.experiments.imaging import deblur, gaussian_psf, parallel_beam,
 from spectral_ip.experiments.noise import NOISES, Noise, worst_case_noise
 from spectral_ip.experiments.problem import TestProblem
 from spectral_ip.experiments.sources import diagonal, source
+from spectral_ip.linalg.underflow import allow_underflow
 
 __all__ = [
     "NOISES",
@@ -45,3 +46,4 @@ __all__ = [
     "wing",
     "worst_case_noise",
 ]
+allow_underflow(globals())

@@ -9,6 +9,7 @@ import numpy as np
 
 from spectral_ip.experiments.noise import NoiseLike, as_noise
 from spectral_ip.linalg.arrays import Array, as_count, as_positive
+from spectral_ip.linalg.printing import legible
 from spectral_ip.operators import Operator, asoperator
 from spectral_ip.spaces import Space, coordinates
 
@@ -82,6 +83,7 @@ class TestProblem:
         errors = X.norms(block - truth) / X.norm(self.solution)
         return float(errors[0]) if single else errors
 
+    @legible
     def __repr__(self) -> str:
         return f"TestProblem({self.name!r}, {self.operator.domain} → {self.operator.codomain})"
 

@@ -12,6 +12,7 @@ from spectral_ip.experiments.rates import fit_exponent
 from spectral_ip.experiments.table import Column, Destination, Table
 from spectral_ip.filters import TSVD, Filter
 from spectral_ip.linalg.arrays import Array
+from spectral_ip.linalg.printing import legible
 from spectral_ip.regularization.errors import ParameterChoiceError
 from spectral_ip.regularization.problem import solve
 from spectral_ip.regularization.solution import Solution
@@ -57,6 +58,7 @@ class Case:
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(self.errors == self.oracle_errors, 1.0, self.errors / self.oracle_errors)
 
+    @legible
     def __repr__(self) -> str:
         names = ", ".join(repr(getattr(self, factor)) for factor in _FACTORS)
         return f"Case({names}, {len(self.errors)} draws, {len(self.reasons)} without an answer)"

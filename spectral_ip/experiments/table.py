@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from spectral_ip.experiments.files import replacing
+from spectral_ip.linalg.printing import legible, printable
 
 Destination: TypeAlias = str | os.PathLike[str] | None
 
@@ -114,8 +115,9 @@ class Table:
             + "</div>"
         )
 
+    @legible
     def __repr__(self) -> str:
-        cells = self._cells(str)
+        cells = self._cells(printable)
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         cells.insert(1, ["-" * width for width in widths])
         pads = [str.rjust if column.format else str.ljust for column in self.columns]

@@ -4,6 +4,7 @@ from spectral_ip.kernels.base import Constant, Kernel
 from spectral_ip.kernels.custom import Custom, Features, Precomputed
 from spectral_ip.kernels.radial import Gaussian, Laplace, Matern, Periodic
 from spectral_ip.kernels.standard import Linear, Min, Polynomial
+from spectral_ip.linalg.underflow import allow_underflow
 
 __all__ = [
     "Constant",
@@ -19,3 +20,4 @@ __all__ = [
     "Polynomial",
     "Precomputed",
 ]
+allow_underflow(globals())

@@ -9,6 +9,7 @@ import numpy as np
 from spectral_ip.kernels.base import BLOCK_ENTRIES, BuiltIn, Kernel
 from spectral_ip.linalg.arrays import EPS, SINGLE, Array, as_array
 from spectral_ip.linalg.functions import tabulate
+from spectral_ip.linalg.printing import legible
 from spectral_ip.linalg.threads import row_blocks
 
 
@@ -125,6 +126,7 @@ class Precomputed(Kernel):
             raise ValueError(f"the points of a precomputed kernel are row numbers from 0 to {len(self.gram) - 1}")
         return rows
 
+    @legible
     def __repr__(self) -> str:
         return f"Precomputed({len(self.gram)} × {len(self.gram)})"
 

@@ -3,6 +3,7 @@
 The loops release the GIL and are spread over threads by `each_block`, so they are safe under any scheduler.
 """
 
+import contextlib
 import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -29,8 +30,13 @@ _ROUNDER = 1.5 * 2.0**52 + 1023
 
 
 def _compiled(*flags: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    options = {"nogil": True, "cache": True, "error_model": "numpy", "fastmath": {"contract", *flags}}
-    decorator: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(**options)
+    def decorator(function: Callable[..., Any]) -> Any:
+        compiled = numba.njit(function, nogil=True, error_model="numpy", fastmath={"contract", *flags})
+        # Where no folder can be written, each process compiles afresh.
+        with contextlib.suppress(RuntimeError):
+            compiled.enable_caching()
+        return compiled
+
     return decorator
 
 

@@ -1,7 +1,6 @@
 """Kernels that are functions of a scaled distance."""
 
 import functools
-import importlib.util
 from dataclasses import dataclass
 from typing import Any
 
@@ -140,4 +139,9 @@ def _fuses(entries: int) -> bool:
 
 @functools.cache
 def _has_compiler() -> bool:
-    return importlib.util.find_spec("numba") is not None
+    try:
+        import numba
+    except Exception:
+        # Beside the wrong NumPy or LLVM, an installed numba fails with errors of many kinds.
+        return False
+    return not numba.config.DISABLE_JIT

@@ -31,6 +31,7 @@ from spectral_ip.learning.losses import (
 from spectral_ip.learning.morozov import Morozov
 from spectral_ip.learning.population import NoiseLevels, Population
 from spectral_ip.learning.smooth_filters import filter_constants, filter_residual_bound
+from spectral_ip.linalg.underflow import allow_underflow
 
 if TYPE_CHECKING:
     from spectral_ip.learning.estimators import RegressionPath, SpectralClassifier, SpectralRegressor
@@ -69,6 +70,7 @@ __all__ = [
     "sample_size",
     "svm",
 ]
+allow_underflow(globals())
 
 
 def __getattr__(name: str) -> Any:

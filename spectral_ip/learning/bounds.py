@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from spectral_ip.linalg.arrays import as_array, as_count, as_positive
+from spectral_ip.linalg.printing import legible
 
 
 def psi(t: Any) -> Any:
@@ -124,6 +125,7 @@ class Consistency:
     def __bool__(self) -> bool:
         return bool(self.lam.is_zero and self.lam_root_size.is_infinite and self.lam_root_size.is_extended_positive)
 
+    @legible
     def __repr__(self) -> str:
         verdict = "consistent" if self else "not covered by Theorem 5, which needs 0 and oo"
         return f"Consistency(λ → {self.lam}, λ√ℓ → {self.lam_root_size}: {verdict})"

@@ -8,6 +8,7 @@ import numpy as np
 
 from spectral_ip.learning.losses import Function, Loss, Square, as_listed, as_loss, empirical_risk, values_at
 from spectral_ip.linalg.arrays import Array, as_count, as_positive
+from spectral_ip.linalg.printing import legible
 from spectral_ip.regularization.errors import ConvergenceError
 from spectral_ip.spaces import L2
 from spectral_ip.spaces.measures import as_measure
@@ -166,6 +167,7 @@ class Distribution:
         """Return I[f] − I_S[f], the expected risk less the empirical risk on a sample."""
         return self.expected_risk(f, loss) - empirical_risk(f, x, y, loss)
 
+    @legible
     def __repr__(self) -> str:
         noise = getattr(getattr(self.noise, "dist", None), "name", self.noise)
         return f"Distribution(ν on {self.measure.ends().tolist()}, noise={noise!r})"

@@ -1,5 +1,6 @@
 """Progress bars for long work."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -10,6 +11,8 @@ def progress_bar(description: str, total: int | None = None, unit: str = "steps"
     """Return a bar for a `with` block. It appears after three seconds and only on a terminal or in a notebook."""
     from tqdm.auto import tqdm
 
+    # A windowed interpreter has no standard error, and a service may have closed it.
+    shown = shown and not getattr(sys.stderr, "closed", sys.stderr is None)
     return tqdm(desc=description, total=total, unit=f" {unit}", delay=3, leave=False, disable=None if shown else True)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from spectral_ip.linalg.arrays import Array
+from spectral_ip.linalg.threads import thread_budget
 
 STRIP_ENTRIES = 2**19
 _MOST_STRIPS = 8
@@ -36,11 +37,16 @@ class Strips:
 
 
 def _products(matrices: list[Any], blocks: list[Array]) -> list[Array]:
-    jobs = list(zip(matrices, blocks, strict=True))
-    futures = [_pool(os.getpid()).submit(_product, *job) for job in jobs[1:]]
-    first = _product(*jobs[0])
-    # On a busy machine a strip that no thread has begun is done here, not waited for.
-    return [first, *(_product(*job) if f.cancel() else f.result() for f, job in zip(futures, jobs[1:], strict=True))]
+    def run(share: Array) -> list[Array]:
+        return [_product(matrices[i], blocks[i]) for i in share]
+
+    mine, *others = np.array_split(np.arange(len(matrices)), min(thread_budget(), len(matrices)))
+    futures = [_pool(os.getpid()).submit(run, share) for share in others]
+    products = run(mine)
+    for future, share in zip(futures, others, strict=True):
+        # On a busy machine a share that no thread has begun is done here, not waited for.
+        products += run(share) if future.cancel() else future.result()
+    return products
 
 
 @functools.lru_cache(maxsize=1)

@@ -1,8 +1,9 @@
-"""Threads for blocked work, as many as BLAS may use and never on top of BLAS's own."""
+"""The one thread budget: blocked work, transforms and sparse products use as many threads as BLAS may."""
 
 import collections
 import contextlib
 import functools
+import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,6 +13,15 @@ T = TypeVar("T")
 
 _BUSY = threading.Lock()
 _WORTH_THREADS = 2**25
+_lent: list[int] = []
+"""The budget while this module holds BLAS to one thread."""
+
+
+def thread_budget() -> int:
+    """Return how many threads a job may use: BLAS's limit, which `threadpoolctl` and `OMP_NUM_THREADS` set."""
+    limits = _lent[:] or [library.num_threads for library in _blas().lib_controllers]
+    # Some builds of BLAS, such as Apple's, have no limit to read.
+    return int(min(limits or [int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or os.cpu_count() or 1)]))
 
 
 def row_blocks(count: int, rows: int) -> Iterator[slice]:
@@ -24,7 +34,7 @@ def each_block(
 ) -> None:
     """Call `collect(work(block))` for each block of rows, collecting in order so that sums are reproducible.
 
-    `work` runs on as many threads as `threadpoolctl` allows BLAS, which is held to one thread meanwhile. A call made
+    `work` runs on the whole budget of threads, each of which is held to one thread of its own. A call made
     while another is under way, from inside it or from a scheduler's thread, runs serially: the cores are taken.
     """
     if not (threaded and count > rows and _BUSY.acquire(blocking=False)):
@@ -32,8 +42,8 @@ def each_block(
             collect(work(block))
         return
     try:
-        threads = min((library["num_threads"] for library in _blas().info()), default=1)
-        with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        threads = thread_budget()
+        with _holding_blas(1), ThreadPoolExecutor(threads) as pool:
             pending: collections.deque[Future[T]] = collections.deque()
             for block in row_blocks(count, rows):
                 pending.append(pool.submit(work, block))
@@ -54,7 +64,7 @@ def serial_blas() -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         if _BUSY.acquire(blocking=False):
             stack.callback(_BUSY.release)
-            stack.enter_context(_blas().limit(limits=1))
+            stack.enter_context(_holding_blas(thread_budget()))
         yield
 
 
@@ -64,6 +74,16 @@ def blas_for(work: float) -> contextlib.AbstractContextManager[None]:
     Once woken, BLAS's threads spin for longer than such a job takes, on the cores that a transform needs next.
     """
     return serial_blas() if work < _WORTH_THREADS else contextlib.nullcontext()
+
+
+@contextlib.contextmanager
+def _holding_blas(budget: int) -> Iterator[None]:
+    _lent.append(budget)
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _lent.clear()
 
 
 @functools.cache

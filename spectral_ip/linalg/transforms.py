@@ -10,7 +10,7 @@ import numpy as np
 from scipy import fft
 
 from spectral_ip.linalg.arrays import Array
-from spectral_ip.linalg.threads import serial_blas
+from spectral_ip.linalg.threads import serial_blas, thread_budget
 
 Axes = tuple[int, ...]
 _SHORT_STENCIL = 256
@@ -77,7 +77,7 @@ def stencil_symbol(stencil: Array, shape: tuple[int, ...], kind: str) -> Array:
         else:
             wrapped = np.zeros((period, *values.shape[1:]), values.dtype)
             np.add.at(wrapped, offsets % period, values)
-            whole = fft.fft(wrapped, axis=0, workers=-1)[:n]
+            whole = fft.fft(wrapped, axis=0, workers=workers(wrapped))[:n]
             values = whole if kind == "fourier" or np.iscomplexobj(stencil) else whole.real
         values = np.moveaxis(values, 0, axis)
     return np.ascontiguousarray(values)
@@ -134,8 +134,8 @@ def squared_synthesis(w: Array, kind: str, axes: Axes) -> Array:
 
 
 def workers(x: Array) -> int:
-    """Return SciPy's `workers` for a transform of x: every core, once that repays waking them."""
-    return -1 if x.size >= 2**16 else 1
+    """Return SciPy's `workers` for a transform of x: the whole budget, once that repays waking them."""
+    return thread_budget() if x.size >= 2**16 else 1
 
 
 def _hartley(x: Array, axes: Axes) -> Array:

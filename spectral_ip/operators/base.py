@@ -15,6 +15,7 @@ from spectral_ip import operators as ops
 from spectral_ip.linalg.arrays import Array, as_array, as_count, as_numbers, column_norms
 from spectral_ip.linalg.functions import guard_methods
 from spectral_ip.linalg.memory import require_memory
+from spectral_ip.linalg.printing import legible
 from spectral_ip.spaces import Block, CoordinateSpace, Space, coordinates
 
 if TYPE_CHECKING:
@@ -259,6 +260,7 @@ class Operator(ABC):
     def __truediv__(self, scalar: complex) -> Operator:
         return self * (1 / scalar)
 
+    @legible
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.domain} → {self.codomain}>"
 

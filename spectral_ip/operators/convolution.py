@@ -10,6 +10,8 @@ import numpy as np
 from scipy import fft, sparse
 
 from spectral_ip.linalg.arrays import EPS, Array, as_array
+from spectral_ip.linalg.printing import legible
+from spectral_ip.linalg.threads import thread_budget
 from spectral_ip.linalg.transforms import Symbol, stencil_symbol, workers
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.elementary import Identity
@@ -148,7 +150,8 @@ class Convolution(Operator):
     @cached_property
     def _response(self) -> Array:
         forward = fft.fftn if np.iscomplexobj(self.psf) else fft.rfftn
-        response: Array = forward(self._stencil, [self._lengths[axis] for axis in self._axes], self._axes, workers=-1)
+        lengths = [self._lengths[axis] for axis in self._axes]
+        response: Array = forward(self._stencil, lengths, self._axes, workers=thread_budget())
         return response[..., None]
 
     def _filtered(self, x: Array, conjugate: bool) -> Array:
@@ -178,6 +181,7 @@ class Convolution(Operator):
         np.add.at(x[r : n + r], self._sources(n, r)[margins], x[margins])
         return np.moveaxis(x[r : n + r], 0, axis)
 
+    @legible
     def __repr__(self) -> str:
         return f"<Convolution: {' × '.join(map(str, self.psf.shape))} psf, {self.boundary} boundary, on {self.domain}>"
 

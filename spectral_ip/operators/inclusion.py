@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from spectral_ip.linalg.arrays import column_norms
+from spectral_ip.linalg.printing import legible
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.finite_rank import synthesis
 from spectral_ip.operators.matrix import MatrixOperator
@@ -36,6 +37,7 @@ class RangeProjection(Operator):
     def rmatmat(self, block: Block) -> Block:
         return self.parts[0].rmatmat(block)
 
+    @legible
     def __repr__(self) -> str:
         return f"<RangeProjection in {self.domain}: {self.reason}>"
 

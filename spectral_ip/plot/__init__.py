@@ -1,5 +1,6 @@
 """Plots. Each takes an optional `ax`, and returns the axes that it drew on."""
 
+from spectral_ip.linalg.underflow import allow_underflow
 from spectral_ip.plot.elements import reconstruction
 from spectral_ip.plot.operators import filter_factors, picard, singular_functions, singular_values
 from spectral_ip.plot.parameters import bias_variance, criterion, lcurve, semiconvergence
@@ -19,3 +20,4 @@ __all__ = [
     "singular_functions",
     "singular_values",
 ]
+allow_underflow(globals())

@@ -10,6 +10,7 @@ from scipy import special
 
 from spectral_ip.filters import Tikhonov
 from spectral_ip.linalg.arrays import Array, magnitudes, rounding_level
+from spectral_ip.linalg.printing import legible
 from spectral_ip.operators import Operator, SamplingOperator
 from spectral_ip.operators.algebra import Product, Scaled
 from spectral_ip.regularization.rules import Auto
@@ -51,6 +52,7 @@ class Diagnostics:
     picard_exponent: float | None
     picard_std: float | None
 
+    @legible
     def __repr__(self) -> str:
         fit = "not known without a positive noise="
         if self.chi_squared is not None:

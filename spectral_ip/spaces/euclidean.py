@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from spectral_ip.linalg.arrays import Array, as_array, as_count
+from spectral_ip.linalg.printing import legible
 from spectral_ip.spaces.base import CoordinateSpace
 from spectral_ip.spaces.factors import DenseFactor, DiagonalFactor, cholesky_pair
 
@@ -55,6 +56,7 @@ class Euclidean(CoordinateSpace):
     def _key(self) -> tuple[Any, ...]:
         return self.shape, type(self._factor), self._factor.key
 
+    @legible
     def __repr__(self) -> str:
         shape = self.shape[0] if len(self.shape) == 1 else self.shape
         if isinstance(self._factor, DenseFactor):
@@ -96,5 +98,6 @@ class DirectSum(CoordinateSpace):
     def _key(self) -> tuple[Any, ...]:
         return self.spaces
 
+    @legible
     def __repr__(self) -> str:
         return " ⊕ ".join(map(repr, self.spaces))

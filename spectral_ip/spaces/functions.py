@@ -11,6 +11,7 @@ from spectral_ip.linalg.arrays import EPS, Array, as_array, as_count, as_points
 from spectral_ip.linalg.functions import tabulate
 from spectral_ip.linalg.polynomials import legendre_basis, to_legendre
 from spectral_ip.linalg.portable import Portable
+from spectral_ip.linalg.printing import legible
 from spectral_ip.spaces.base import CoordinateSpace
 from spectral_ip.spaces.factors import DenseFactor, DiagonalFactor
 from spectral_ip.spaces.grids import Box, Cloud, Grid, Interval, point_rows
@@ -139,6 +140,7 @@ class L2(FunctionSpace):
     def refined(self) -> Self:
         return self.on(self.grid.refined(), self.density)
 
+    @legible
     def __repr__(self) -> str:
         return f"L2({self.grid}{', density=…' * (self.density is not None)})"
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from spectral_ip.linalg.arrays import Array
+from spectral_ip.linalg.printing import legible
 from spectral_ip.spaces.base import CoordinateSpace
 from spectral_ip.spaces.euclidean import Euclidean
 from spectral_ip.spaces.functions import L2
@@ -38,6 +39,7 @@ class TensorProduct(CoordinateSpace):
     def _key(self) -> tuple[Any, ...]:
         return self.spaces
 
+    @legible
     def __repr__(self) -> str:
         return " ⊗ ".join(map(repr, self.spaces))
 

@@ -8,5 +8,7 @@ except ModuleNotFoundError as error:
     ) from error
 
 from spectral_ip.learning.estimators.models import RegressionPath, SpectralClassifier, SpectralRegressor
+from spectral_ip.linalg.underflow import allow_underflow
 
 __all__ = ["RegressionPath", "SpectralClassifier", "SpectralRegressor"]
+allow_underflow(globals())

@@ -48,7 +48,9 @@ class SpectralEstimator(Parameters):
     def _all_or_nothing(self) -> Iterator[None]:
         before = dict(vars(self))
         try:
-            yield
+            # scikit-learn hides `partial_fit` behind a descriptor, out of the reach of `allow_underflow`.
+            with np.errstate(under="ignore"):
+                yield
         except BaseException:
             self.__dict__ = before
             raise
