@@ -8,7 +8,7 @@ from dataclasses import FrozenInstanceError, dataclass
 from typing import Any, ClassVar, Self
 
 from spectral_ip.filters.namespace import ARRAYS, Namespace
-from spectral_ip.linalg.arrays import as_count, as_positive
+from spectral_ip.linalg.arrays import as_count, as_positive, widen_fields
 from spectral_ip.linalg.functions import is_ours, private
 
 
@@ -52,6 +52,7 @@ class Filter(ABC):
             setattr(cls, name, _with_optional_namespace(vars(cls)[name]))
 
     def __post_init__(self) -> None:
+        widen_fields(self)
         if self.lam is not None and not (isinstance(self.lam, float) and self.lam == float("inf")):
             as_positive(self.lam, "lam", zero=True)
 
@@ -107,6 +108,7 @@ class IterativeFilter(Filter):
     step: float | None = None
 
     def __post_init__(self) -> None:
+        widen_fields(self)
         if self.iterations is not None:
             as_count(self.iterations, "iterations")
         if self.step is not None:

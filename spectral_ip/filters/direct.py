@@ -35,7 +35,7 @@ class IteratedTikhonov(Filter):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        as_count(self.order, "order", least=1)
+        object.__setattr__(self, "order", as_count(self.order, "order", least=1))
 
     def g(self, s: Any, m: Namespace = ARRAYS) -> Any:
         return -m.powrel(s / self.lam, -self.order) / self.lam

@@ -9,7 +9,7 @@ import scipy.special
 from scipy.spatial.distance import cdist
 
 from spectral_ip.kernels.base import BuiltIn, one_each
-from spectral_ip.linalg.arrays import Array, as_array, as_positive
+from spectral_ip.linalg.arrays import Array, as_array, as_positive, widen_fields
 
 FUSED_FROM = 2**20
 """The number of kernel values from which the compiled loop repays the time that it takes to load."""
@@ -24,6 +24,7 @@ class Radial(BuiltIn):
     sigma: Any = 1.0
 
     def __post_init__(self) -> None:
+        widen_fields(self)
         object.__setattr__(self, "sigma", _lengths(self.sigma, "sigma"))
 
     @property

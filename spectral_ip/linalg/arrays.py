@@ -70,6 +70,13 @@ def as_count(value: Any, name: str, *, least: int = 0) -> int:
     return int(value)
 
 
+def widen_fields(settings: Any) -> None:
+    """Turn an object's NumPy scalars into Python's, so that arithmetic on them neither overflows nor rounds."""
+    for name, value in vars(settings).items():
+        if isinstance(value, np.number) or (type(value) is np.ndarray and value.ndim == 0):
+            vars(settings)[name] = value.item()
+
+
 def as_points(value: Any, name: str) -> Array:
     """Return an owned array with one point per row; a flat list holds points on the line."""
     points = as_array(value, name, real=True, own=True)

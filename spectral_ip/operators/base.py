@@ -258,7 +258,8 @@ class Operator(ABC):
     __rmul__ = __mul__
 
     def __truediv__(self, scalar: complex) -> Operator:
-        return self * (1 / scalar)
+        divisor: complex = as_array(scalar, "the scalar").item()
+        return self * (1 / divisor)
 
     @legible
     def __repr__(self) -> str:

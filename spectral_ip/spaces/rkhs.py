@@ -8,7 +8,7 @@ import numpy as np
 
 from spectral_ip.kernels import Kernel
 from spectral_ip.kernels.custom import checked_diagonal, checked_gram
-from spectral_ip.linalg.arrays import SINGLE, Array, as_array, as_points, magnitudes
+from spectral_ip.linalg.arrays import SINGLE, Array, as_array, as_numbers, as_points, magnitudes
 from spectral_ip.spaces.base import Space, normal_like
 from spectral_ip.spaces.grids import point_rows
 
@@ -59,12 +59,12 @@ class KernelExpansion:
     def __mul__(self, factor: Any) -> "KernelExpansion":
         if isinstance(factor, KernelExpansion) or np.ndim(factor) >= self.coefficients.ndim:
             raise TypeError("a kernel expansion is multiplied by a number, or by one number for each column")
-        return self._with(self.coefficients * factor)
+        return self._with(self.coefficients * as_numbers(factor, "the factor"))
 
     __rmul__ = __mul__
 
     def __truediv__(self, divisor: Any) -> "KernelExpansion":
-        return self.__mul__(1 / divisor)
+        return self.__mul__(1 / as_array(divisor, "the divisor"))
 
     def __matmul__(self, matrix: Array) -> "KernelExpansion":
         return self._with(self.coefficients @ matrix)
