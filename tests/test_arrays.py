@@ -202,6 +202,25 @@ def test_a_number_with_a_unit_is_refused(call, unit):
         call(2.0 * unit)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda c: sip.solve(M, V, sip.NuMethod(3, nu=c)).x,
+        lambda c: sip.solve(M, V, sip.IteratedTikhonov(1.0, c), bounds=(0, None)).x,
+        lambda c: sip.solve(M, V, sip.IteratedTikhonov(1.0, c)).x,
+        lambda c: sip.solve(M / 99, V, sip.Landweber(3, step=c)).x,
+        lambda c: sip.solve(M, 1e5 * V, rule=sip.Discrepancy(c, tau=c)).x,
+        lambda c: sip.solve(M, 1e5 * V, rule=sip.Ivanov(c)).x,
+        lambda c: sip.kernels.Matern(nu=c / type(c)(8))(V),
+        lambda c: (sip.asoperator(M) / c) @ V,
+        lambda c: (sip.RKHS(K).expansion(V, V) / c)(V),
+    ],
+)
+def test_a_narrow_scalar_is_widened(call):
+    for narrow in np.uint8, np.float16, np.float32:
+        assert np.array_equal(call(narrow(100)), call(100))
+
+
 def test_a_label_named_like_an_attribute_is_only_a_label():
     names = ["unit", "units", "mask", "a", "b", "c"]
     x = sip.solve(pd.DataFrame(M, columns=names), pd.Series(V, names), HALF).x

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from spectral_ip.linalg.arrays import Array, as_positive
+from spectral_ip.linalg.arrays import Array, as_positive, widen_fields
 from spectral_ip.regularization.candidates import Candidates
 from spectral_ip.regularization.family import Family
 from spectral_ip.regularization.search import Choice, Criterion, Objective, minimize
@@ -77,6 +77,7 @@ class NoiseAwareRule(Rule):
     delta: float | None = None
 
     def __post_init__(self) -> None:
+        widen_fields(self)
         if self.delta is not None:
             as_positive(self.delta, "delta", zero=True)
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from spectral_ip.linalg.arrays import Array, as_positive
+from spectral_ip.linalg.arrays import Array, as_positive, widen_fields
 from spectral_ip.regularization.candidates import Candidates
 from spectral_ip.regularization.family import Family
 from spectral_ip.regularization.rules.base import NoiseAwareRule, Rule
@@ -64,6 +64,7 @@ class Ivanov(Rule):
     radius: float
 
     def __post_init__(self) -> None:
+        widen_fields(self)
         as_positive(self.radius, "radius")
 
     def criterion(self, c: Candidates) -> Array:
