@@ -24,7 +24,9 @@ def errors(study):
 
 @pytest.mark.parametrize("error", ["reconstruction", "residual"])
 def test_same_numbers_as_single_solves(error):
-    p, rules = sip.problems.phillips(40), ["gcv", "lcurve", "quasiopt", "discrepancy", "upre", "ivanov", "oracle"]
+    # On Gauss nodes the condition is 1e12, and where GCV fails the residual below would depend on the processor.
+    p = sip.problems.phillips(40, grid="uniform")
+    rules = ["gcv", "lcurve", "quasiopt", "discrepancy", "upre", "ivanov", "oracle"]
     study = sip.compare(p, FILTERS, rules, 0.02, 3, error=error, seed=4)
     A, y, delta = p.operator, p.noisy(0.02, 3, seed=4)[:, 2], p.delta(0.02)
     told = {
@@ -37,11 +39,9 @@ def test_same_numbers_as_single_solves(error):
     for case in study.cases:
         solution = sip.solve(A, y, FILTERS[case.filter], told.get(case.rule, case.rule))
         residual = A.codomain.norm(A @ (solution.x - p.solution)) / A.codomain.norm(A @ p.solution)
-        # GCV fails on this draw with ‖x‖ near 1e10, and then the product A @ x above has only some six digits.
-        rounding = 4 * np.finfo(float).eps * A.norm() * A.domain.norm(solution.x) / A.codomain.norm(A @ p.solution)
         wanted = residual if error == "residual" else p.error(solution.x)
         assert case.parameters[2] == pytest.approx(solution.parameter, rel=1e-6, abs=0)
-        assert case.errors[2] == pytest.approx(wanted, rel=1e-6, abs=rounding)
+        assert case.errors[2] == pytest.approx(wanted, rel=1e-7, abs=0)
         assert study.solution(2, filter=case.filter, rule=case.rule).x == pytest.approx(solution.x, rel=1e-5, abs=1e-7)
 
 

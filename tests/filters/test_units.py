@@ -14,7 +14,7 @@ FACTORS = {
     "rational": lambda s, lam, d, m: s**d / (s**d + lam),
     "root": lambda s, lam, d, m: s / (s + lam ** (1 / d)),
     "exponential": lambda s, lam, d, m: -m.expm1(-(s**d) / lam),
-    "sharp": lambda s, lam, d, m: m.where(s**d > 7 * lam, 1, 0),
+    "sharp": lambda s, lam, d, m: m.where(s**d > 1.3 * lam, 1, 0),
     "ramp": lambda s, lam, d, m: m.minimum(1e-3 * s**d / lam, 1),
 }
 
@@ -39,6 +39,7 @@ def test_any_real_power(shape, d):
     for c, solution in solutions.items():
         assert solution.parameter == pytest.approx(solutions[1].parameter * c ** (2 * d), rel=1e-9, abs=0)
         f = FACTORS[shape]((c * SIGMA) ** 2, solution.parameter, d, np)
+        assert solution.x.any()
         assert solution.x == pytest.approx(VT.T @ (f / SIGMA * (U.T @ Y)), rel=1e-6)
 
 
