@@ -45,7 +45,8 @@ def test_refuses_what_the_plain_sum_gets_wrong(name, n, grid, unit):
     (k, integral), X = KERNELS[name], sip.L2(SQUARE, n, grid)
     plain = k(INSIDE[:, None], X.node_list) @ X.weights.ravel()
     error = np.linalg.norm(plain - integral(INSIDE)) / np.linalg.norm(integral(INSIDE))
-    if error < (0.005 if grid == "gauss" else 0.01):
+    # However small the cells, the one with the singularity is wrong.
+    if error < (0.005 if grid == "gauss" else 0.01 * (name != "potential")):
         assert sip.IntegralOperator(lambda s, t: unit * k(s, t), X, INSIDE) @ np.ones(X.shape) == pytest.approx(
             unit * plain, rel=1e-12, abs=0
         )
