@@ -161,3 +161,8 @@ sip.learning.SpectralRegressor
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert 'pip install ".[learn]"' in result.stderr.splitlines()[-1]
+
+
+def test_many_dimensions_away_from_the_origin(route):
+    x, z = 3 + normal(0, 9, 40), 3 + normal(1, 30, 40)
+    assert k.Gaussian(9.0)(x, z) == pytest.approx(peer.RBF(9 / np.sqrt(2))(x, z), rel=1e-12)

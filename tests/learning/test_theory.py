@@ -138,6 +138,9 @@ def test_dimension_bound():
     assert MODEL.dimension_bound(0.01, 20) == np.inf
     # For large ℓ only Lemma 8's first term is left: rms·√(2N·log(4/η)/ℓ).
     assert sl.dimension_bound(10**14, 0.05, 5, 10, 1, 0, 0.5) == pytest.approx(2.5 * np.log(80) / 1e14, rel=1e-4, abs=0)
+    # The approximation error adds to the root of that.
+    root = np.sqrt(2.5 * np.log(80) / 1e14)
+    assert sl.dimension_bound(10**14, 0.05, 5, 10, 1, root, 0.5) == pytest.approx(4 * root**2, rel=1e-4, abs=0)
 
 
 @pytest.mark.parametrize(

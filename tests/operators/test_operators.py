@@ -109,3 +109,7 @@ def test_leading_triplets_of_a_large_sparse_matrix():
 def test_huge_dense_svd_is_refused():
     with pytest.raises(MemoryError, match=r"GB.*svd\(rank=k\)"):
         sip.asoperator(scipy.sparse.eye_array(10**6)).svd()
+
+
+def test_zero_ends_lie_one_step_beyond_plain_entries():
+    assert sip.Derivative(sip.Euclidean(3), 1, "zero") @ [1, 3, 7] == pytest.approx([1, 2, 4, -7])

@@ -43,3 +43,10 @@ def test_a_wrong_answer_from_scipy_is_put_right(monkeypatch, bounds, guess):
     monkeypatch.setattr(scipy.optimize, "nnls", lambda *_, **__: (guess, 0.0))
     monkeypatch.setattr(scipy.optimize, "lsq_linear", lambda *_, **__: result)
     assert sip.solve(A, y, sip.Tikhonov(1e-4), bounds=bounds).x == pytest.approx(expected, abs=1e-7)
+
+
+def test_a_box_round_zero():
+    A, y = normal(0, 12, 8), 30 * normal(1, 12)
+    x = sip.solve(A, y, sip.Tikhonov(0), bounds=(-2, 3)).x
+    assert (x.min(), x.max()) == (-2, 3)
+    assert x == pytest.approx((x - A.T @ (A @ x - y)).clip(-2, 3))
