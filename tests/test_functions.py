@@ -330,6 +330,31 @@ def test_habits_of_a_kernel_s_subclass(habit):
     assert np.array_equal(x, normal(0, 9, 2))
 
 
+@pytest.mark.parametrize("habit", [reusing, overwriting])
+def test_habits_of_a_space_s_subclass(habit):
+    scale = {False: habit(lambda block: block * 2), True: habit(lambda block: block / 2)}
+
+    class Mine(sip.CoordinateSpace):
+        shape = (4,)
+
+        def factor(self, block, *, inverse=False, adjoint=False):
+            return scale[inverse](block)
+
+        def _key(self):
+            return ()
+
+    u, v = M[0].copy(), M[1].copy()
+    assert Mine().inner(u, v) == pytest.approx(4 * M[0] @ M[1])
+    assert sip.asoperator(M, Mine()).H @ u == pytest.approx(M.T @ M[0] / 4)
+    assert np.array_equal([u, v], M[:2])
+
+
+def test_a_noise_model_that_reuses_its_output():
+    problem, buffer = sip.problems.shaw(8), np.empty(8)
+    fresh = problem.noisy(1, 3, noise=lambda problem, delta, rng: rng.random(8))
+    assert np.array_equal(problem.noisy(1, 3, noise=lambda problem, delta, rng: rng.random(out=buffer)), fresh)
+
+
 def test_a_filter_that_works_in_place():
     class Mine(sip.Filter):
         def g(self, s, m):

@@ -71,8 +71,8 @@ class TestProblem:
         which = draws if isinstance(draws, range) else range(as_count(1 if draws is None else draws, "draws", least=1))
         # Each draw has its own stream, so it does not depend on which others are made, or where.
         stream = [as_count(seed, "seed"), zlib.crc32(self.name.encode()), zlib.crc32(f"{level:.9e}".encode())]
-        errors = [model(self, delta, np.random.default_rng([*stream, j])) for j in which]
-        block = np.hstack([Y.block(error, "the noise")[0] for error in errors])
+        errors = (model(self, delta, np.random.default_rng([*stream, j])) for j in which)
+        block = np.hstack([Y.block(error, "the noise")[0].copy() for error in errors])
         return Y.element(self.data.reshape(-1, 1) + block, draws is None)
 
     def error(self, x: Any) -> Any:

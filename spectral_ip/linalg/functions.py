@@ -222,8 +222,8 @@ def _guarded(name: str, method: Any, guard: Callable[..., Any]) -> Callable[...,
     def guarded(self: Any, *arguments: Any, **options: Any) -> Any:
         bound = method.__get__(self) if hasattr(method, "__get__") else method
         if options or any(len(getattr(argument, "shape", ())) != 2 for argument in arguments):
-            # The library passes only blocks, by position. Any other call is the user's own.
-            return bound(*arguments, **options)
+            # A guard knows only what the method gives for plain blocks.
+            return private(bound(*map(private, arguments), **options))
         return guard(self, name, lambda *given: bound(*map(private, given)), *arguments)
 
     return guarded

@@ -81,4 +81,6 @@ def gather(space: Space, elements: Any, name: str) -> Block:
     items = elements if isinstance(elements, list | tuple) else [elements]
     if not items:
         raise ValueError(f"{name} is empty")
+    if np.isscalar(items[0]):
+        items = [elements]
     return space.join([space.block(item, name)[0] for item in items])

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from spectral_ip.linalg.arrays import Array, as_array, column_norms
+from spectral_ip.linalg.functions import guard_methods, private
 
 Block: TypeAlias = Any
 """Several elements side by side: a (dim, k) array, or a kernel expansion with k columns of coefficients.
@@ -105,6 +106,10 @@ class CoordinateSpace(Space):
     shape: tuple[int, ...]
     weights: Array | None = None
     """The diagonal of G, in the space's shape, or None if G is not diagonal."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        guard_methods(cls, ["factor"], lambda space, name, factor, block: private(factor(block)))
 
     @abstractmethod
     def factor(self, block: Array, *, inverse: bool = False, adjoint: bool = False) -> Array:

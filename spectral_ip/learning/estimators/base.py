@@ -62,7 +62,7 @@ class SpectralEstimator(Parameters):
             examples = ClusterExamples.of(X, y, weights)
             self._check_columns(X, examples.x.shape[1], reset)
             return examples
-        X, y = validate_data(self, _in_memory(X, "X"), _in_memory(y, "y"), reset=reset, multi_output=self._regression)
+        X, y = validate_data(self, in_memory(X, "X"), in_memory(y, "y"), reset=reset, multi_output=self._regression)
         if weights is not None:
             weights = unwrapped(weights, "sample_weight")
             weights = weights if weights.ndim else np.broadcast_to(weights, len(X))
@@ -168,7 +168,7 @@ class SpectralEstimator(Parameters):
             X = cluster.by_rows(X)
             self._check_columns(X, X.shape[1], reset=False)
             return cluster.mapped(functools.partial(_finished, self._model, finish), X, columns, dtype)
-        return finish(self._model(validate_data(self, _in_memory(X, "X"), reset=False), progress=True))
+        return finish(self._model(validate_data(self, in_memory(X, "X"), reset=False), progress=True))
 
     def _function(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -185,7 +185,7 @@ def is_lazy(array: Any) -> bool:
     return is_deferred(array) and hasattr(array, "chunks")
 
 
-def _in_memory(value: Any, name: str) -> Any:
+def in_memory(value: Any, name: str) -> Any:
     """Return the value for scikit-learn to check. It reads a frame's names, and refuses None and sparse matrices."""
     if hasattr(value := computed(value), "columns"):
         require_bare(value, name)

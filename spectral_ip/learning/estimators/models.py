@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from spectral_ip.filters import as_filter
-from spectral_ip.learning.estimators.base import SpectralEstimator, can_add, is_lazy
+from spectral_ip.learning.estimators.base import SpectralEstimator, can_add, in_memory, is_lazy
 from spectral_ip.learning.examples import Examples
 from spectral_ip.learning.task import Model
 from spectral_ip.linalg.arrays import Array, as_points
@@ -98,6 +98,10 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
         """Return f(X) + b; for a Dask array, as a lazy Dask array."""
         return self._function(X)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R², the coefficient of determination."""
+        return float(super().score(X, in_memory(y, "y"), in_memory(sample_weight, "sample_weight")))
+
     def path(self, X: Any, y: Any, parameters: Any = None, sample_weight: Any = None) -> RegressionPath:
         """Return the fits of one output at these parameters, or across the whole spectrum, from one decomposition."""
         scratch = copy.copy(self).set_params(lam=None)
@@ -145,6 +149,10 @@ class SpectralClassifier(ClassifierMixin, SpectralEstimator):  # type: ignore[mi
         """Return the class with the highest score."""
         check_is_fitted(self)
         return self._values(X, functools.partial(_winners, self.classes_), (), self.classes_.dtype)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy."""
+        return float(super().score(X, in_memory(y, "y"), in_memory(sample_weight, "sample_weight")))
 
     def _labelled(self, examples: Examples, classes: Array) -> Examples:
         if examples.y.ndim != 1:
