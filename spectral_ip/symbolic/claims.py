@@ -117,7 +117,7 @@ class _Decision:
             return peak, order
 
         found = problem.cases(judge)
-        if not values:
+        if not values and not self.exact:
             with suppress(Stuck), within(remaining() / 3, "the enclosure"):
                 self.enclosure = enclosure_of(value_of([(r, peak) for r, (peak, _) in found], problem), _BITS)
                 self.exact = True

@@ -180,8 +180,9 @@ class Case:
             try:
                 if self.is_witness(witness):
                     return "right"
-                powers = sp.Tuple(witness.value, witness.claimed).atoms(sp.exp)
-                return "unjudged" if any(value(e.args[0], {}) < -BITS // 2 for e in powers) else "wrong"
+                # A gap such as 2^(−10¹⁸) is lost when the balls add it to 1.
+                powers = sp.Tuple(witness.value, witness.claimed).atoms(sp.exp, sp.Pow)
+                return "unjudged" if any(abs(value(e, {})) * 2 ** (BITS // 2) < 1 for e in powers) else "wrong"
             except (NoValue, Unsure) as error:
                 return "wrong" if isinstance(error, NoValue) else "unjudged"
         if not result:
@@ -221,7 +222,7 @@ def attempt(rng):
         a, b, c = (parsed(part, None, q="p") for part in rng.sample(PARTS, 3))
         text = parsed(rng.choice(["a*b", "a + b", "a - b", "a*b + c"]), None, a=a, b=b, c=c)
         f = parsed(text, symbols, evaluate)
-        others = [text, parsed(text, None, t=rng.choice("01p")), text.replace(f"({b})", rng.choice("01t"))]
+        others = [text, parsed(text, None, t=rng.choice("01p")), text.replace(f"({b})", rng.choice(["(0)", "(1)", "(t)"]))]
         claimed = parsed(f"{rng.choice(others)} + {miss}", symbols, rng.random() < 0.5)
     else:
         kind, row = rng.choice(["bound", "bound", "sup", "max", "limit", "supremum"]), rng.choice(SHAPES)
