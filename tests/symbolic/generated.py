@@ -222,7 +222,11 @@ def attempt(rng):
         a, b, c = (parsed(part, None, q="p") for part in rng.sample(PARTS, 3))
         text = parsed(rng.choice(["a*b", "a + b", "a - b", "a*b + c"]), None, a=a, b=b, c=c)
         f = parsed(text, symbols, evaluate)
-        others = [text, parsed(text, None, t=rng.choice("01p")), text.replace(f"({b})", rng.choice(["(0)", "(1)", "(t)"]))]
+        others = [
+            text,
+            parsed(text, None, t=rng.choice("01p")),
+            text.replace(f"({b})", rng.choice(["(0)", "(1)", "(t)"])),
+        ]
         claimed = parsed(f"{rng.choice(others)} + {miss}", symbols, rng.random() < 0.5)
     else:
         kind, row = rng.choice(["bound", "bound", "sup", "max", "limit", "supremum"]), rng.choice(SHAPES)
