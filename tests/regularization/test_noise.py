@@ -43,3 +43,21 @@ def test_noise_in_the_shape_of_the_data(columns):
     np.testing.assert_allclose(x.noise, np.tile(sigma[:, None], columns))
     with pytest.raises(ValueError, match="one by one"):
         sip.solve(A, np.column_stack([Y, Y]), noise=np.column_stack([sigma, 2 * sigma]))
+
+
+@pytest.mark.parametrize(
+    ("filter", "options"),
+    [
+        *((name, {}) for name in ("tikhonov", "tsvd", "landweber", "cgls")),
+        ("tikhonov", {"bounds": (0, None)}),
+        ("tikhonov", {"method": "golub-kahan"}),
+        ("tikhonov", {"penalty": np.diff(np.eye(8), axis=0)}),
+    ],
+)
+@pytest.mark.parametrize("unit", [1e-30, 1e30])
+def test_discrepancy_fits_exact_data_to_rounding_level(filter, options, unit):
+    tall, x = np.random.default_rng(0).standard_normal((30, 8)), unit * np.linspace([1, 5], [2, 3], 8) ** 2
+    found = sip.solve(tall, tall @ x, filter, rule="discrepancy", noise=0, **options)
+    np.testing.assert_allclose(found.x, x, rtol=1e-11)
+    with pytest.raises(sip.ParameterChoiceError, match="no solution fits"):
+        sip.solve(tall, tall @ x + [0, 1e-6 * unit], filter, rule="discrepancy", noise=0, **options)

@@ -11,10 +11,15 @@ from spectral_ip.regularization.family import Family
 from spectral_ip.regularization.rules.base import NoiseAwareRule, Rule
 from spectral_ip.regularization.search import Choice, first_crossing, last_within
 
+_ROUNDING = 1e-10
+"""The share of exact data that rounding may leave unfitted. It allows for five digits to cancel in Ax."""
+
 
 @dataclass(frozen=True)
 class Discrepancy(NoiseAwareRule):
     """Take the most regularised solution with ‖Ax − y‖ ≤ τδ.
+
+    With δ = 0 that is the least-squares solution, provided that its residual is only rounding error.
 
     Parameters
     ----------
@@ -50,7 +55,13 @@ class Discrepancy(NoiseAwareRule):
                 "of the data; raise δ or τ, or use the default rule"
             )
 
-        return first_crossing(self.objective(family), np.array(target), no_root)
+        objective = self.objective(family)
+        choice = first_crossing(objective, np.array(target), no_root)
+        if target > 0 or not choice.failures:
+            return choice
+        least = np.array([np.inf if curve is None else curve.values.min() for curve in choice.curves])
+        rounding = least <= _ROUNDING * family.spectrum.scale
+        return first_crossing(objective, np.where(rounding, least.clip(0), 0), no_root)
 
 
 @dataclass(frozen=True)
