@@ -15,7 +15,7 @@ from . import jacobi
 from .asymptotics import decay_in_scale, growth
 from .deadline import Stuck
 from .namespaces import traced, with_numbers
-from .prover import POSITIVE, Ranges, as_expression, ask, check_timeout, supremum, verify_identity
+from .prover import POSITIVE, Ranges, as_expression, ask, check_timeout, supremum, verify_bound, verify_identity
 from .rates import DELTA, NORM, RHO, Rate, balance, rounded
 from .reading import as_written
 from .regions import show
@@ -155,16 +155,28 @@ class FilterTheory(Displayed):
         def classical() -> sp.Expr | None:
             if self._nu is None:
                 return None
-            return jacobi.bias_bound(K, self._nu, p if where else sp.Min(p, self._nu)) / self._step**p
+            if p.is_number:
+                capped = self._nu if self._exceeds(p, self._nu) else p
+            else:
+                capped = p if where else sp.Min(p, self._nu)
+            return jacobi.bias_bound(K, self._nu, capped) / self._step**p
 
         return self._capped(self._supremum(p, self.r, where), classical, jacobi.ARGUMENT)
 
-    @staticmethod
-    def _smoothness(p: Any, zero: bool) -> sp.Expr:
+    def _exceeds(self, a: sp.Expr, b: sp.Expr) -> bool:
+        """Whether a > b, for two constants. sympy's own comparison would round them."""
+        if a.is_Number and b.is_Number:
+            return bool(a > b)
+        at_most = verify_bound(a, b, S, self.domain, timeout=self.timeout)
+        if at_most.verdict == "undecided":
+            raise ValueError(f"it is not known whether {a} exceeds {b}: {at_most.reason}")
+        return not at_most
+
+    def _smoothness(self, p: Any, zero: bool) -> sp.Expr:
         p = as_written(as_expression(p, "p"))
         if p.is_Symbol and p.name in {symbol.name for symbol in (S, LAM, K, DELTA, RHO, NORM)}:
             raise ValueError(f"the name {p.name} is taken; call the smoothness p")
-        if not (p.is_Symbol or (p.is_number and p.is_finite and (p > 0 or (zero and p == 0)))):
+        if not (p.is_Symbol or (zero and p == 0) or (p.is_number and p.is_finite and self._exceeds(p, sp.S.Zero))):
             raise ValueError(f"p must be a positive number or a symbol, not {p}")
         return p
 
@@ -240,7 +252,7 @@ class FilterTheory(Displayed):
             raise ValueError(f"no rate can be given unless r = 1 − s·g. {self.identity!r}")
         if q == 0:
             raise ValueError("the filter has qualification 0, so it has no rate")
-        saturated = bool(p.is_number and q is not None and p > q)
+        saturated = p.is_number and q is not None and self._exceeds(p, q)
         used = q if saturated else p
         where = {p: sp.Interval.open(0, q or sp.oo)} if p.is_Symbol else {}
         bias = self._bias(used, where)
@@ -248,7 +260,8 @@ class FilterTheory(Displayed):
             (b, m), (c, n) = self._law(bias, where), self._law(self.noise, {})
         except Stuck as obstacle:
             raise ValueError(f"no rate was proved for {self.filter!r}: {obstacle}") from None
-        if not (m * n).xreplace(dict.fromkeys(where, sp.Dummy(positive=True))).is_negative:
+        pull = (m * n).xreplace(dict.fromkeys(where, sp.Dummy(positive=True)))
+        if not (self._exceeds(sp.S.Zero, pull) if pull.is_number else pull.is_negative):
             raise ValueError(f"the bias and the noise of {self.filter!r} do not pull in opposite directions")
         x, radius = self.parameter, RHO * (self.domain.end if self._iterative else NORM**2) ** (p - used)
         bound, best, error, exponent = balance((b * radius, m), (c, n), x)

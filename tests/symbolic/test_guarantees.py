@@ -166,3 +166,15 @@ def test_constants_and_rates_export_to_latex():
     known = theory("tikhonov")
     assert r"\frac{1}{2 \sqrt{\lambda}}" in known.latex()
     assert r"\delta^{\frac{2}{3}}" in known.rate(1).latex()
+
+
+def test_a_smoothness_is_not_compared_by_its_rounded_value():
+    # sympy rounds the logarithm to 0, and so takes this gap for negative.
+    tiny = sp.Rational(1, 2**60)
+    gap, known = sp.log(1 + tiny) - tiny / 2, theory("tikhonov")
+    above, below = known.rate(1 + gap), known.rate(1 - gap)
+    assert (above.saturated, above.exponent, below.saturated) == (True, sp.Rational(2, 3), False)
+    assert sp.cancel(known.rate(gap).exponent - 2 * gap / (2 * gap + 1)) == 0
+    assert not known.rate(sp.sin(1) ** 2 + sp.cos(1) ** 2).saturated
+    with pytest.raises(ValueError, match="positive number"):
+        known.bias(-gap)
