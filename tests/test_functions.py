@@ -307,6 +307,21 @@ def test_a_subclass_may_call_itself_and_pickles():
     assert sip.solve(A, [1j, 2], sip.Tikhonov(0)).x == pytest.approx([1, -2j])
 
 
+def test_a_subclass_may_reshape_what_its_parent_gives():
+    class Whole(sip.Operator):
+        matmat, rmatmat = staticmethod(M.dot), staticmethod(M.T.dot)
+
+    class Top(Whole):
+        def matmat(self, block):
+            return super().matmat(block)[:2]
+
+        def rmatmat(self, block):
+            return super().rmatmat(np.vstack([block, 0 * block]))
+
+    x = sip.solve(Top(sip.Euclidean(4), sip.Euclidean(2)), [1, 2j], sip.Tikhonov(0)).x
+    assert x == pytest.approx(np.linalg.pinv(M[:2]) @ [1, 2j])
+
+
 def test_a_transpose_that_overrides_ours_is_checked():
     class Lazy(sip.MatrixOperator):
         def rmatmat(self, block):

@@ -221,8 +221,9 @@ def _guarded(name: str, method: Any, guard: Callable[..., Any]) -> Callable[...,
     @functools.wraps(method, assigned=("__name__", "__doc__"))
     def guarded(self: Any, *arguments: Any, **options: Any) -> Any:
         bound = method.__get__(self) if hasattr(method, "__get__") else method
-        if options or any(len(getattr(argument, "shape", ())) != 2 for argument in arguments):
-            # A guard knows only what the method gives for plain blocks.
+        overridden = getattr(type(self), name) is not guarded
+        if overridden or options or any(len(getattr(argument, "shape", ())) != 2 for argument in arguments):
+            # A guard knows only what the object's own method gives for plain blocks; its parent's may differ in shape.
             return private(bound(*map(private, arguments), **options))
         return guard(self, name, lambda *given: bound(*map(private, given)), *arguments)
 
