@@ -1,5 +1,6 @@
 """Every entry point that takes numbers, with every container that users hold them in."""
 
+from collections import deque
 from decimal import Decimal
 from fractions import Fraction
 
@@ -135,6 +136,7 @@ WITH_UNITS = [
     lambda a: list(a * astropy.units.mV),
     lambda a: list(a * METRE),
     lambda a: Column(a, unit="s"),
+    lambda a: pd.Series(a.ravel() * astropy.units.mV),
     lambda a: NDDataArray(a, unit="s"),
     lambda a: METRE._REGISTRY.Quantity(lazy(a), METRE),
     lambda a: lazy(a).map_blocks(lambda block: block * METRE, meta=a[:0]),
@@ -142,6 +144,7 @@ WITH_UNITS = [
 WITH_MASKS = [
     hidden,
     lambda a: list(hidden(a)),
+    lambda a: deque(hidden(a)),
     lambda a: [list(row) if np.ndim(row) else row for row in hidden(a)],
     lambda a: OnDisk(hidden(a)),
     lambda a: da.ma.masked_equal(lazy(a), V[2]),
@@ -242,6 +245,12 @@ def test_columns_in_another_order_are_refused(first, second, targets):
     for predict in model.predict, path.predict:
         with pytest.raises(ValueError, match=r"feature names|columns"):
             predict(second(frame[["b", "a"]]))
+
+
+@pytest.mark.parametrize("rows", [ROWS, lazy(ROWS)])
+def test_one_weight_for_all_examples(rows):
+    expected = regressor().fit(ROWS, V, np.full(N, 3)).predict(ROWS)
+    assert regressor().fit(rows, V, 3).predict(ROWS) == pytest.approx(expected)
 
 
 def test_masked_labels_in_a_stream_are_refused():

@@ -100,7 +100,7 @@ def _sized(values: Any, name: str) -> Any:
 def _beside(x: Any, values: Any, name: str) -> Any:
     array = _sized(values, name)
     if array.ndim == 0 and name != "y":
-        array = da.broadcast_to(array, len(x), x.chunks[:1])
+        array = da.broadcast_to(array, x.shape[:1], x.chunks[:1])
     if array.shape[:1] != x.shape[:1] or array.ndim > 1 + (name == "y"):
         raise ValueError(f"X has {len(x)} rows, but {name} has shape {array.shape}")
     return array.rechunk((x.chunks[0], *array.shape[1:]))

@@ -1,6 +1,7 @@
 """The containers in which users hold numbers, and what NumPy would drop on taking the numbers out."""
 
 import numbers
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -55,10 +56,12 @@ def require_bare(value: Any, name: str) -> None:
         raise ValueError(f"{name} has masked entries; remove or fill them")
     if isinstance(value, np.ndarray):
         items = value.ravel().tolist() if value.dtype.kind == "O" else []
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, list | tuple | deque):
         items = list(value)
+    elif hasattr(type(value), "iat") and value.ndim == 1:
+        # A pandas Series keeps the quantity that it was made from, and so may xarray's arrays below.
+        items = [value.values]
     else:
-        # Labelled arrays, such as xarray's, may hold a quantity.
         items = [value.data] if hasattr(type(value), "dims") else []
     # Looking at the types first spares a long list from being searched number by number.
     if wrappers := {kind for kind in set(map(type, items)) if not issubclass(kind, _BARE)}:
