@@ -19,7 +19,7 @@ def require_resolved_density(grid: Grid, weights: Array, density: Callable[[Arra
     heights = (weights / grid.weights).ravel()
     centre = grid.nodes.reshape(len(heights), -1)[heights.argmax()]
     nodes, masses = _finer_rule(grid.sides, _finer_counts(grid.sides, 2**13), centre)
-    values = _finite_part(density(nodes))
+    values = _probed(density, nodes, grid)
     error = abs(weights.sum() - masses @ values) / max(masses @ values, weights.sum())
     # The error of a bounded density falls quickly with more nodes; that of a singular one stays large.
     if error > (_IF_UNBOUNDED if values.max() > 2 * heights.max() else _tolerance(grid)):
@@ -30,25 +30,21 @@ def require_resolved_density(grid: Grid, weights: Array, density: Callable[[Arra
 
 
 def require_resolved_kernel(grid: Grid, matrix: Array, points: Array, k: Callable[[int, Array], Array]) -> None:
-    """Refuse a matrix whose rows do not integrate the functions k(i, ·), each seen from one of the points.
-
-    A large matrix is judged by some of its rows: those with the largest entries, and others at random.
-    """
+    """Refuse a matrix whose rows do not integrate the functions k(i, ·), each seen from one of the points."""
     counts, nodes = _finer_counts(grid.sides), grid.nodes.reshape(matrix.shape[1], -1)
     count = int(np.clip(max(_LEAST_WORK, matrix.size // 4) // math.prod(2 * n for n in counts), *_ROWS))
-    peaks = np.abs(matrix).max(axis=1)
-    rows = np.r_[np.argsort(-peaks)[: count // 4], np.random.default_rng(0).permutation(len(matrix))]
-    rows = np.array(list(dict.fromkeys(rows[: 2 * count].tolist()))[:count])
+    rows, shares = _sample_of_rows(matrix, count)
     gaps, sizes = np.zeros((2, len(rows), 2))
     for j, i in enumerate(rows):
         # Kernels are rough at t = s; if s is no point of the domain, the largest entry shows where.
         centre = points[i] if points.shape[1] == grid.dimension else nodes[np.abs(matrix[i]).argmax()]
         t, weights = _finer_rule(grid.sides, counts, centre)
-        terms = weights * _finite_part(k(i, t))
+        terms = weights * _probed(functools.partial(k, i), t, grid)
         coarse, fine = (np.array([f, f * _window(grid, at, centre)]) for f, at in ((matrix[i], nodes), (terms, t)))
         gaps[j] = np.abs(coarse.sum(axis=1) - fine.sum(axis=1))
         sizes[j] = np.maximum(np.abs(coarse).sum(axis=1), np.abs(fine).sum(axis=1))
-    errors = column_norms(gaps) / np.maximum(column_norms(sizes), 1e-6 * sizes.max() or 1)
+    gap, size = (column_norms(np.sqrt(shares)[:, None] * table) for table in (gaps, sizes))
+    errors = gap / np.maximum(size, 1e-6 * size.max() or 1)
     if errors.max() > _tolerance(grid):
         worst = points[rows[gaps[:, errors.argmax()].argmax()]].squeeze()
         raise ValueError(
@@ -56,6 +52,13 @@ def require_resolved_kernel(grid: Grid, matrix: Array, points: Array, k: Callabl
             f"s = {worst}. In several dimensions it must be smooth on the scale of the nodes, with no jump or narrow "
             f"peak. Use more nodes, kron if it is a product of kernels in one variable, or {_OWN_RULE}"
         )
+
+
+def _sample_of_rows(matrix: Array, count: int) -> tuple[Array, Array]:
+    """Return the rows with the largest entries and others at random, and how many rows each of them stands for."""
+    largest, rest = np.split(np.argsort(-np.abs(matrix).max(axis=1)), [count // 4])
+    others = np.random.default_rng(0).permutation(rest)[: count - len(largest)]
+    return np.r_[largest, others], np.r_[np.ones(len(largest)), np.full(len(others), len(rest)) / len(others)]
 
 
 def _window(grid: Grid, points: Array, centre: Array) -> Array:
@@ -71,8 +74,16 @@ def _tolerance(grid: Grid) -> float:
     return _ON_GAUSS_NODES if all(side.kind == "gauss" for side in grid.sides) else _ON_CELLS
 
 
-def _finite_part(values: Array) -> Array:
-    """Leave out a node that rounding has put on a singularity."""
+def _probed(f: Callable[[Array], Array], points: Array, grid: Grid) -> Array:
+    """Return f at the points of a finer rule, leaving out any that rounding has put on a singularity."""
+    try:
+        values = f(points)
+    except ValueError:
+        values = np.full(len(points), np.nan)
+    if np.isnan(values).any():
+        # A function that interpolates a table may have no value beyond the outermost nodes.
+        inner = points.clip(*np.transpose([side.nodes[[0, -1]] for side in grid.sides]))
+        values = np.where(np.isnan(values), f(inner), values)
     return np.where(np.isfinite(values), values, 0)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import special
+from scipy import interpolate, special
 
 import spectral_ip as sip
 
@@ -83,6 +83,24 @@ def test_a_kink_a_density_and_a_log_grid_pass():
     A = sip.IntegralOperator(lambda s, t: np.exp(-(s / t).sum(-1)), X, INSIDE)
     expected = (special.exp1(INSIDE / 10) - special.exp1(INSIDE / 1e-3)).prod(axis=1)
     assert A @ np.ones(X.shape) == pytest.approx(expected, rel=1e-3)
+
+
+def test_the_edge_of_an_image_counts_only_for_its_share_of_the_rows():
+    (k, integral), X = gaussian(1 / 48), sip.L2(SQUARE, 48, "uniform")
+    sums, exact = (sip.IntegralOperator(k, X) @ np.ones(X.shape)).ravel(), integral(X.node_list)
+    assert np.abs(sums / exact - 1).max() > 0.03
+    assert np.linalg.norm(sums - exact) < 0.01 * np.linalg.norm(exact)
+
+
+@pytest.mark.parametrize("strict", [True, False])
+@pytest.mark.parametrize("grid", ["gauss", "uniform"])
+def test_a_table_at_the_nodes_need_not_reach_the_ends(strict, grid):
+    t = sip.L2((0, 1), 10, grid).nodes
+    line = interpolate.RegularGridInterpolator([t], 1 + t, bounds_error=strict)
+    plane = interpolate.RegularGridInterpolator([t, t], np.outer(1 + t, 1 + t), bounds_error=strict)
+    assert sip.L2((0, 1), 10, grid, line).integrate(np.ones(10)) == pytest.approx(1.5)
+    A = sip.IntegralOperator(lambda s, t: s * plane(t), sip.L2(SQUARE, 10, grid), [1, 2])
+    assert A @ np.ones((10, 10)) == pytest.approx([2.25, 4.5])
 
 
 def test_given_nodes_are_summed_as_they_are():
