@@ -6,6 +6,7 @@ import scipy.sparse
 from enrolled import normal, relative_error
 
 import spectral_ip as sip
+from spectral_ip.linalg import bidiagonal
 from spectral_ip.operators.banded import banded_inverse
 
 
@@ -41,3 +42,11 @@ def test_functionals_on_an_rkhs(count, summed):
     A, K = B / 2 @ S + B / 2 @ S if summed else B @ S, np.exp(-((np.subtract.outer(t, t) / 0.3) ** 2))
     expected = K @ B.conj().T @ np.linalg.solve(B @ K @ B.conj().T + 0.1 * np.eye(6), y)
     assert relative_error(sip.solve(A, y, sip.Tikhonov(0.1))(t), expected) < 1e-8
+
+
+@pytest.mark.parametrize("side", [bidiagonal.LEFT, bidiagonal.RIGHT])
+def test_inner_products_with_a_krylov_basis(side):
+    M, block = normal(0, 9, 9, complex=True), normal(1, 9, 2, complex=True)
+    process = bidiagonal.Bidiagonalization(M.dot, M.conj().T.dot, normal(2, 9, 1, complex=True), 9)
+    process.advance(4)
+    assert process.project(side, 4, block) == pytest.approx(process.combine(side, np.eye(4)).conj().T @ block)
