@@ -1,164 +1,142 @@
-"""The figures of docs/default-rule.md: the default rule's error over that of the best Tikhonov parameter.
+"""The figures of docs/default-rule.md: the default rule on the half of the atlas that it was not fitted on.
 
-The part on Regularization Tools' stored problems needs SPECTRAL_IP_DATA, and is left out without it.
+Names of sections select some: python validation/default_rule.py [SECTION ...]. The section on Regularization Tools'
+stored problems needs SPECTRAL_IP_DATA, and is left out without it.
 """
 
+import functools
 import os
-from itertools import product
+import sys
 
+import atlas
 import numpy as np
-import scipy.ndimage
-import scipy.stats
+from atlas.variants import VARIANTS, differ, plain
 from reporting import conclude, data
+from threadpoolctl import threadpool_limits
 
 import spectral_ip as sip
 
 STORED = ["shaw", "phillips", "deriv2", "baart", "heat", "gravity", "foxgood", "wing", "i_laplace"]
 FILTERS = ["tikhonov", "iterated_tikhonov", "tsvd", "landweber", "nu", "showalter", "cgls"]
-RIVALS = ["gcv", "rgcv", "lcurve", "quasiopt", "ncp", "ml", "discrepancy"]
-PROBLEMS = [sip.problems.named(name, 64) for name in [*STORED, "volterra", "abel"]]
-LEVELS = [1e-1, 1e-2, 1e-3]
-KERNELS = {
-    "volterra": (lambda s, t: t <= s, None),
-    "abel": (lambda s, t: np.where(t < s, (s - t) ** -0.5, 0), 0.5),
-    "deriv2": (lambda s, t: np.minimum(s, t) * (np.maximum(s, t) - 1), None),
-}
-SOLUTIONS = {
-    "ramp": lambda t: t,
-    "sine": lambda t: np.sin(np.pi * t),
-    "bump": lambda t: np.exp(-30 * (t - 0.4) ** 2),
-    "box": lambda t: 1.0 * (np.abs(t - 0.45) < 0.2),
-}
+RIVALS = ["gcv", "rgcv", "quasiopt", "ml"]
 
 
-def show(label, ratios):
-    """Print the median, the share above 10 and the worst; a draw with no answer counts as above 10."""
-    ratios = np.nan_to_num(np.ravel(ratios), nan=np.inf, posinf=np.inf)
-    share = np.mean(ratios > 10)
-    print(f"  {label:26}{len(ratios):6} draws  median {np.median(ratios):5.2f}  {share:6.1%}  worst {ratios.max():.3g}")
-    return ratios
+@functools.cache
+def sheets():
+    return list(atlas.sheets(atlas.UNFITTED))
 
 
-def ratios_of(problems, rule="auto", levels=LEVELS, draws=30, noise="exact"):
-    study = sip.compare(problems, "tikhonov", rule, levels, draws, noise=noise, seed=7, progress=False)
-    return np.array([case.ratios for case in study.cases])
+def show(label, errors, best):
+    """Print and return the median ratio, and the shares that are ruined and above 10."""
+    ratios = atlas.ratios(errors, best)
+    median, ruined, above = np.median(ratios), atlas.ruined(errors, best).mean(), np.mean(ratios > 10)
+    print(f"| {label} | {len(ratios):,} | {median:.3f} | {ruined:.1%} | {above:.1%} |", flush=True)
+    return median, ruined, above
 
 
-def shaped(shape):
-    """Return the noise model that passes white noise, and the clean data, through `shape`."""
-
-    def model(problem, delta, rng):
-        Y, m = problem.operator.codomain, len(problem.data)
-        e = shape(rng.standard_normal(3 * m), problem.data)[m : 2 * m]
-        e = Y.factor(e[:, None], inverse=True)[:, 0]
-        return e * delta / Y.norm(e)
-
-    return model
+def joined(figure):
+    return np.concatenate([np.broadcast_to(figure(sheet), sheet.sigma.shape) for sheet in sheets()])
 
 
-def pink(z, _):
-    spectrum = np.fft.rfft(z)
-    return np.fft.irfft(spectrum / np.sqrt(np.arange(len(spectrum)).clip(1)), len(z))
-
-
-def stored_problems():
-    stored = [np.load(data(f"reference/regtools/{name}.npz")) for name in STORED]
-    study = np.load(data("reference/regtools/rule_study.npz"))
-    print("Regularization Tools' 540 draws")
+def unfitted():
+    errors, best = joined(lambda sheet: sheet.errors(sip.solve(sheet.A, sheet.y).x)), joined(lambda sheet: sheet.best)
+    median, ruined, above = show("all", errors, best)
     found = {}
+    for key in ("noise", "field"):
+        labels = joined(lambda sheet, key=key: getattr(sheet, key))
+        for label in dict.fromkeys(labels):
+            found[label] = show(f"{key}: {label}", errors[labels == label], best[labels == label])
+    return {
+        "the median ratio is at most 1.03": median <= 1.03,
+        "at most 2.5% are ruined": ruined <= 0.025,
+        "at most 1% are above 10": above <= 0.01,
+        "at most 2% of the square systems are ruined": found["square"][1] <= 0.02,
+    }
+
+
+def stated():
+    best, found = joined(lambda sheet: sheet.best)[joined(lambda sheet: sheet.noise == "white")], {}
+    for factor in (1, 3, 1 / 3):
+        errors = []
+        for sheet in sheets():
+            white = sheet.noise == "white"
+            level = factor * sheet.sigma[white]
+            errors.append(sheet.errors(sip.solve(sheet.A, sheet.y[:, white] / level, noise=1).x * level, white))
+        found[factor] = show(f"white noise, stated as {factor:.2g} times its level", np.concatenate(errors), best)
+    exact = [(s, s.sigma == 0) for s in sheets()]
+    errors = np.concatenate([s.errors(sip.solve(s.A, s.y[:, which], noise=0).x, which) for s, which in exact])
+    show("no noise, stated as 0", errors, np.concatenate([s.best[which] for s, which in exact]))
+    return {"with white noise of stated level, at most 1% are ruined": found[1][1] <= 0.01}
+
+
+def rivals():
+    """A trial without an answer counts as ruined."""
+
+    def solved(sheet, j, rule):
+        try:
+            return sip.solve(sheet.A, sheet.y[:, j], rule=rule).x
+        except sip.ParameterChoiceError:
+            return np.full(len(sheet.x), 1e9)
+
+    trials = [(sheet, j) for i, sheet in enumerate(sheets()) for j in range(i % 8, len(sheet.sigma), 8)]
+    best, ruined = np.array([sheet.best[j] for sheet, j in trials]), {}
+    for rule in ["auto", *RIVALS]:
+        errors = np.concatenate([sheet.errors(solved(sheet, j, rule)[:, None], [j]) for sheet, j in trials])
+        ruined[rule] = show(rule, errors, best)[1]
+    return {"no other rule ruins fewer": min(ruined, key=ruined.get) == "auto"}
+
+
+def penalties():
+    chosen = list(atlas.penalised(atlas.UNFITTED))
+    errors = [sheet.errors(sip.solve(sheet.A, sheet.y, penalty=sheet.penalty).x) for sheet in chosen]
+    ruined = show("first or second differences", np.concatenate(errors), np.concatenate([s.best for s in chosen]))[1]
+    return {"with a penalty, at most 2.5% are ruined": ruined <= 0.025}
+
+
+def variants():
+    rng, checks = np.random.default_rng(0), {}
+    large = [sheet for sheet in atlas.sheets(atlas.UNFITTED, 1, (130, 400)) if len(sheet.x) > 12]
+    trials = [(sheet, j) for sheet in sheets()[::3] + large for j in rng.choice(len(sheet.sigma), 3, replace=False)]
+    best = np.array([sheet.best[j] for sheet, j in trials])
+
+    def errors_of(variant):
+        return np.concatenate([sheet.errors(variant(sheet, j)[:, None], [j]) for sheet, j in trials])
+
+    before = errors_of(plain)
+    for name, variant in VARIANTS.items():
+        after = errors_of(variant)
+        apart = differ(before, after)
+        newly = np.sum(apart & atlas.ruined(after, best) & ~atlas.ruined(before, best))
+        print(f"| {name} | {len(apart)} | {apart.mean():.1%} | {newly} |", flush=True)
+        checks[f"{name}: at most 5% differ, and none is ruined by it"] = apart.mean() <= 0.05 and newly == 0
+    return checks
+
+
+def toolbox():
+    if "SPECTRAL_IP_DATA" not in os.environ:
+        return {}
+    stored = {name: np.load(data(f"reference/regtools/{name}.npz")) for name in STORED}
+    study, found = np.load(data("reference/regtools/rule_study.npz")), {}
     for filter in FILTERS:
         errors = [
             np.linalg.norm(sip.solve(d["A"], y.reshape(-1, 64).T, filter).x.T - d["x_true"], axis=1)
-            for d, y in zip(stored, study["b_noisy"], strict=True)
+            for d, y in zip(stored.values(), study["b_noisy"], strict=True)
         ]
-        found[filter] = show(filter, np.ravel(errors) / study["np_best_error"].ravel())
-    print("Its noise-free data: relative error, and that of the best λ")
-    errors = {}
-    for name, d in zip(STORED, stored, strict=True):
-        p = sip.problems.TestProblem(d["A"], d["x_true"], d["b_exact"])
-        errors[name] = p.error(sip.solve(p.operator, p.data).x)
-        best = p.error(sip.path(p.operator, p.data, parameters=np.logspace(-34, 0, 341)).x).min()
-        print(f"  {name:12}{errors[name]:9.1e}{best:9.1e}")
+        found[filter] = ratios = np.ravel(errors) / study["np_best_error"].ravel()
+        print(f"| {filter} | {np.median(ratios):.3f} | {ratios.max():.1f} |")
+    foxgood = sip.problems.TestProblem(*(stored["foxgood"][key] for key in ("A", "x_true", "b_exact")))
+    error = foxgood.error(sip.solve(foxgood.operator, foxgood.data).x)
     return {
-        "the 540 draws have median ≤ 1.10": np.median(found["tikhonov"]) <= 1.10,
-        "none of them is above 10": found["tikhonov"].max() <= 10,
-        "foxgood's noise-free data give an error under 0.05": errors["foxgood"] < 0.05,
+        "the 540 draws have a median of at most 1.06": np.median(found["tikhonov"]) <= 1.06,
+        "and a worst of at most 8": found["tikhonov"].max() <= 8,
+        f"foxgood's noise-free data give an error of {error:.2g}, within 0.02": error <= 0.02,
     }
 
 
-def white_noise():
-    print("Eleven problems, white noise")
-    ours = show("auto", ratios_of(PROBLEMS))
-    theirs = [show(rule, ratios_of(PROBLEMS, rule)) for rule in RIVALS]
-    return {"no other rule has a lower median": all(np.median(ours) <= np.median(r) for r in theirs)}
-
-
-def other_noise():
-    print("The same problems, other noise")
-    coloured = {
-        **{f"AR(1), {c}": sip.problems.Noise(c) for c in (0.3, 0.6, 0.9)},
-        "mean of 5 neighbours": shaped(lambda z, _: scipy.ndimage.uniform_filter1d(z, 5)),
-        "1/f": shaped(pink),
-        "differenced": shaped(lambda z, _: np.diff(z)),
-    }
-    pooled = show("all coloured", [show(name, ratios_of(PROBLEMS, noise=noise)) for name, noise in coloured.items()])
-    show("proportional to the data", ratios_of(PROBLEMS, noise=shaped(lambda z, y: z * np.tile(y, 3))))
-    show("white, 30% and 100%", ratios_of(PROBLEMS, levels=[0.3, 1.0]))
-    return {"under 1% of coloured draws are above 10": np.mean(pooled > 10) < 0.01}
-
-
-def low_noise():
-    print("Volterra, Abel and deriv2 at noise 1e-5 to 1e-8: medians of 15 draws")
-    labels, medians, levels = [], [], [1e-5, 1e-6, 1e-7, 1e-8]
-    for grid, n, name in product(("gauss", "uniform"), (32, 64, 200, 500), KERNELS):
-        X = sip.L2((0, 1), n, grid)
-        A = sip.IntegralOperator(KERNELS[name][0], X, singularity=KERNELS[name][1])
-        problems = [sip.problems.TestProblem(A, X.sample(f), name=label) for label, f in SOLUTIONS.items()]
-        medians.extend(np.median(ratios_of(problems, levels=levels, draws=15), axis=1))
-        labels.extend(f"{name}, {n} {grid}, {solution}, {level}" for solution, level in product(SOLUTIONS, levels))
-    medians = np.array(medians)
-    missed = np.argsort(-medians)[: np.sum(medians > 1.5)]
-    print(f"  the aim of a median within 1.5 is missed in {len(missed)} of {len(medians)} cases")
-    for j in missed:
-        print(f"  {medians[j]:5.2f}  {labels[j]}")
-    # The misses are a known limit of the rule, so this only guards against their growing.
-    guard = f"the {len(missed)} low-noise misses are no more than the 7 known, and none is above 5"
-    return {guard: len(missed) <= 7 and medians.max() <= 5}
-
-
-def exact_data():
-    print("Exact data of random square systems: the share solved to 1e-6")
-    rng, shares = np.random.default_rng(7), []
-    for condition in (1e2, 1e4, 1e6):
-        for n in (5, 20, 100):
-            U, V = scipy.stats.ortho_group.rvs(n, 2, rng)
-            A, x = U * np.geomspace(1, 1 / condition, n) @ V, rng.standard_normal((n, 200))
-            shares.append(np.mean(np.linalg.norm(sip.solve(A, A @ x).x - x, axis=0) < 1e-6 * np.linalg.norm(x, axis=0)))
-        print(f"  condition {condition:.0e}, n = 5, 20, 100:", *(f"{share:6.1%}" for share in shares[-3:]))
-    return {"nine in ten of each kind are": min(shares) >= 0.9}
-
-
-def other_shapes():
-    print("Other problems, white noise")
-    t = (np.arange(100) + 0.5) / 100
-
-    def blurs(m, wave=0, **options):
-        gap = np.linspace(0, 1, m)[:, None] - t
-        kernels = [np.exp(-((gap / 0.05) ** 2)), np.exp(-8 * np.abs(gap))]
-        return [
-            sip.problems.TestProblem(K * np.exp(wave * gap), f(t), name=f"{name} {i}", options=options)
-            for (i, K), (name, f) in product(enumerate(kernels), SOLUTIONS.items())
-        ]
-
-    groups = {
-        "tall, 300 × 100": ratios_of(blurs(300), draws=10),
-        "wide, 40 × 100": ratios_of(blurs(40), draws=10),
-        "complex": ratios_of(blurs(100, 6j), draws=10),
-        "first-difference penalty": ratios_of(blurs(100, penalty=np.diff(np.eye(100), axis=0)), draws=10),
-        "128² blurred image": ratios_of(sip.problems.deblur(128), draws=2),
-    }
-    return {"each has a median under 1.3": max(np.median(show(*group)) for group in groups.items()) < 1.3}
-
-
-checks = stored_problems() if "SPECTRAL_IP_DATA" in os.environ else {}
-conclude(checks | white_noise() | other_noise() | low_noise() | exact_data() | other_shapes())
+if __name__ == "__main__":
+    threadpool_limits(1)
+    sections, checks = {f.__name__: f for f in (unfitted, stated, rivals, penalties, variants, toolbox)}, {}
+    for name in sys.argv[1:] or sections:
+        print(f"{name}:")
+        checks |= sections[name]()
+    conclude(checks)

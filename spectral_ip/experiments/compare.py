@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor, Future
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from spectral_ip.linalg.threads import serial_blas
 from spectral_ip.operators.decompose import is_small
 from spectral_ip.regularization.expansion import Expansion
 from spectral_ip.regularization.problem import Problem, prepare
-from spectral_ip.regularization.rules import RULES, Ivanov, Oracle, Rule, as_rule
+from spectral_ip.regularization.rules import RULES, Auto, Ivanov, Oracle, Rule, as_rule
 from spectral_ip.spaces import coordinates
 
 DEFAULT_FILTERS = ("tikhonov", "tsvd", "landweber", "cgls")
@@ -168,6 +169,9 @@ def _prepared(test: TestProblem, shared: bool) -> Problem:
 
 
 def _informed(rule: Rule | str | None, problem: Problem, oracle: Oracle) -> Rule | None:
+    if isinstance(rule, Auto):
+        # It is judged as it is mostly used: without the noise level, which the other rules are told.
+        return replace(rule, use_noise=False)
     if not isinstance(rule, str):
         return rule
     if rule == "oracle":

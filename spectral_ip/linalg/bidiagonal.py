@@ -194,14 +194,28 @@ class _Basis:
         return {**vars(self), "_room": self.rows}
 
 
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """A probe as Σ weightsⱼ·uⱼ, with A*uⱼ ≈ σⱼvⱼ and a last σ of 0. Rows of `left` and `right` sketch uⱼ and σⱼvⱼ."""
+
+    sigma: Array
+    weights: Array
+    left: Array
+    right: Array
+
+
 class TraceQuadrature:
     """Nodes σ and weights with Σ weights·f(σ²) ≈ Tr f(AA*) beyond the span of `known`, for f(0) = 0.
 
-    Each probe gives a Gauss–Radau rule, which needs no reorthogonalisation and so no basis.
+    Each probe gives a Gauss–Radau rule, which needs no reorthogonalisation and so no basis. Of the basis vectors only
+    the images under `sketchers` are kept: two linear maps from columns to short rows, for the left and the right.
     """
 
-    def __init__(self, forward: Action, backward: Action, probes: Array, known: Array) -> None:
+    def __init__(
+        self, forward: Action, backward: Action, probes: Array, known: Array, sketchers: tuple[Action, Action] | None
+    ) -> None:
         self._forward, self._backward, self._known = forward, backward, known
+        self._sketchers = sketchers or (_nothing, _nothing)
         self._largest = 0.0
         self._u, sizes = self._normalised(self._deflated(probes))
         self._v: Array = np.zeros(1)
@@ -210,19 +224,21 @@ class TraceQuadrature:
         self._masses = sizes**2 / ((sizes**2).sum() or 1) * max(len(known) - known.shape[1], 0)
         self._alpha: list[Array] = []
         self._beta: list[Array] = []
+        self._left = [self._sketchers[LEFT](self._u)]
+        self._right: list[Array] = []
 
-    def rule(self, steps: int, each_step: Callable[[], Any] = int) -> tuple[Array, Array]:
-        """Return the nodes and weights after at least this many steps."""
-        while len(self._alpha) < steps and self._u.any():
+    def rule(self, steps: int, each_step: Callable[[], Any] = int) -> tuple[Sketch, ...]:
+        """Return the probes after at least this many steps. The quadrature's weights are the squares of theirs."""
+        while len(self._alpha) < max(steps, 1) and (self._u.any() or not self._alpha):
             self._v, alpha = self._normalised(self._backward(self._u) - (self._beta[-1] if self._beta else 0) * self._v)
             self._u, beta = self._normalised(self._deflated(self._forward(self._v) - alpha * self._u))
             self._alpha.append(alpha)
             self._beta.append(beta)
+            self._left.append(self._sketchers[LEFT](self._u))
+            self._right.append(self._sketchers[RIGHT](self._v))
             each_step()
-        alphas, betas = (np.reshape(rows, (-1, len(self._masses))).T for rows in (self._alpha, self._beta))
-        rules = [Ritz.of(a[a > 0], b[a > 0]) for a, b in zip(alphas, betas, strict=True)]
-        weights = [mass * ritz.u[0] ** 2 for mass, ritz in zip(self._masses, rules, strict=True)]
-        return np.concatenate([ritz.sigma for ritz in rules]), np.concatenate(weights)
+        histories = (np.swapaxes(rows, 0, 1) for rows in (self._alpha, self._beta, self._left, self._right))
+        return tuple(map(_sketch, self._masses, *histories))
 
     def _deflated(self, block: Array) -> Array:
         with blas_for(self._known.size):
@@ -233,6 +249,17 @@ class TraceQuadrature:
         sizes = np.where(sizes > 1e3 * EPS * self._largest, sizes, 0)
         self._largest = max(self._largest, sizes.max())
         return block / np.where(sizes > 0, sizes, np.inf), sizes
+
+
+def _nothing(block: Array) -> Array:
+    return np.empty((block.shape[1], 0))
+
+
+def _sketch(mass: float, alpha: Array, beta: Array, left: Array, right: Array) -> Sketch:
+    k = int(np.count_nonzero(alpha))
+    with blas_for(k**3):
+        u, sigma, v = dense_svd(lower_bidiagonal([*alpha[:k], 0], beta[:k]))
+        return Sketch(np.append(sigma[:k], 0), np.sqrt(mass) * u[0], u.T @ left[: k + 1], (v[:k] * sigma).T @ right[:k])
 
 
 def random_signs(length: int, seed: int) -> Array:

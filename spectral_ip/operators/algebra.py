@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 class Adjoint(Operator):
     """A*."""
 
-    exact_transpose = True
+    exact_transpose = rearranges = True
 
     def __init__(self, operator: Operator) -> None:
         super().__init__(operator.codomain, operator.domain)
@@ -70,7 +70,7 @@ class Adjoint(Operator):
 class Scaled(Operator):
     """cA."""
 
-    exact_transpose = True
+    exact_transpose = rearranges = True
 
     def __init__(self, scalar: complex, operator: Operator) -> None:
         super().__init__(operator.domain, operator.codomain)

@@ -40,6 +40,8 @@ class Operator(ABC):
     real_parts_only: ClassVar[bool] = False
     """Whether it uses its parts as maps between real spaces, in which a complex number is a pair of reals."""
 
+    rearranges: ClassVar[bool] = False
+    """Whether its entries are those of its parts, but for their places, their conjugates and one factor."""
     monomial: bool = False
     """Whether the matrix has at most one entry in each row and each column."""
 

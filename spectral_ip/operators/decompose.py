@@ -7,7 +7,7 @@ from spectral_ip.linalg.arrays import Array, as_array, column_norms, rounding_le
 from spectral_ip.linalg.memory import require_memory
 from spectral_ip.linalg.progress import progress_bar
 from spectral_ip.linalg.svd import Triplets, dense_svd, graded_svd, low_rank_svd
-from spectral_ip.operators.algebra import Adjoint, Product, Scaled
+from spectral_ip.operators.algebra import Product
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.checks import checked_structure, require_true_adjoint
 from spectral_ip.operators.elementary import Basis
@@ -15,7 +15,6 @@ from spectral_ip.operators.gram import kernel_system
 from spectral_ip.operators.harmonic import harmonic_system
 from spectral_ip.operators.matrix import MatrixOperator
 from spectral_ip.operators.singular import EXACT, SingularSystem
-from spectral_ip.operators.stack import Stack
 from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, coordinates
 
 _LOW_RANK_FROM = 256
@@ -53,7 +52,7 @@ def has_given_entries(A: Operator) -> bool:
     if isinstance(A, Product):
         mixing = [part for part in A.parts if not part.monomial]
         return len(mixing) <= 1 and all(map(has_given_entries, mixing))
-    if isinstance(A, Adjoint | Scaled | Stack):
+    if A.rearranges:
         return all(map(has_given_entries, A.parts))
     return isinstance(A, MatrixOperator)
 

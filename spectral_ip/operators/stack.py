@@ -15,7 +15,7 @@ from spectral_ip.spaces import Block, DirectSum, coordinates
 class Stack(Operator):
     """x ↦ (A₁x, A₂x, …)."""
 
-    exact_transpose = True
+    exact_transpose = rearranges = True
     codomain: DirectSum
 
     def __init__(self, operators: Sequence[Operator]) -> None:

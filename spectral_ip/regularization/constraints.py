@@ -146,7 +146,7 @@ def solve_bounded(problem: Problem, y: Array, single: bool, filter: Filter, rule
             if rule is None:
                 fit = minimise(lam, None)
             else:
-                unconstrained = next(problem.router.fits(reduced[:, [j]], filter, Auto()))
+                unconstrained = next(problem.router.fits(reduced.columns([j]), filter, Auto()))
                 default = isinstance(rule, Auto) or not unconstrained.family.spectrum.data.any()
                 family = BoundedFamily(unconstrained, minimise.twiced if default else minimise)
                 choice = family.default_choice() if default else rule.choose(family)

@@ -15,10 +15,11 @@ from spectral_ip.operators.singular import EXACT
 from spectral_ip.regularization import binning
 from spectral_ip.regularization.candidates import Candidates, bind
 from spectral_ip.regularization.family import Family
+from spectral_ip.regularization.portrait import Portrait, Vectors
 from spectral_ip.regularization.rules import Rule
 from spectral_ip.regularization.search import Choice
 from spectral_ip.regularization.spectrum import Spectrum
-from spectral_ip.regularization.standard_form import StandardForm
+from spectral_ip.regularization.standard_form import Reduced, StandardForm
 from spectral_ip.spaces import RKHS, Block, CoordinateSpace
 
 
@@ -33,10 +34,12 @@ class Expansion:
     spectrum: Spectrum
 
     @classmethod
-    def exact(cls, form: StandardForm, system: SingularSystem, data: Block) -> "Expansion":
+    def exact(
+        cls, form: StandardForm, system: SingularSystem, reduced: Reduced, vectors: Vectors | None = None
+    ) -> "Expansion":
         """Expand the data in a whole singular system of Ā, with its zero values already left out."""
         Y, rank, norm = form.operator.codomain, len(system.sigma), system.norm or 1.0
-        scale = Y.norms(data)
+        data, scale = reduced.block, Y.norms(reduced.block)
         scale = np.where(scale > 0, scale, 1)
         # Data in an RKHS have no finite dimension; all that lies beyond the range counts as one.
         missing = max(Y.dim - form.free - rank, 0) if isinstance(Y, CoordinateSpace) else 1
@@ -53,7 +56,8 @@ class Expansion:
             form.noise,
             system.cutoff,
             np.iscomplexobj(coefficients),
-            form.penalty is not None,
+            reduced.removed(scale),
+            Portrait(vectors or Vectors(form, system), norm, data),
         )
         return cls(form, system, data, coefficients, spectrum)
 

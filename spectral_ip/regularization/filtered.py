@@ -14,7 +14,7 @@ from spectral_ip.operators.decompose import whitened
 from spectral_ip.operators.elementary import Basis
 from spectral_ip.regularization.errors import ConvergenceError
 from spectral_ip.regularization.routes import Router
-from spectral_ip.regularization.standard_form import StandardForm
+from spectral_ip.regularization.standard_form import Reduced, StandardForm
 from spectral_ip.spaces import Block, Euclidean, coordinates
 
 _TOLERANCE = 1e-7
@@ -42,7 +42,7 @@ class Filtered(Operator):
     def _solve(self, router: Router, block: Block) -> Block:
         if router.form.complement is not None:
             block = router.form.complement.matmat(block)
-        return np.hstack([fit.z for fit in router.fits(block, self._filter, None)])
+        return np.hstack([fit.z for fit in router.fits(Reduced(block), self._filter, None)])
 
 
 class _NormalInverse(Operator):

@@ -8,22 +8,23 @@ import numpy as np
 
 from spectral_ip.filters import Filter, IterativeFilter
 from spectral_ip.linalg.arrays import Array, column_norms, rounding_level
-from spectral_ip.linalg.bidiagonal import LEFT, RIGHT, Bidiagonalization, Ritz, TraceQuadrature, random_signs
+from spectral_ip.linalg.bidiagonal import LEFT, RIGHT, Bidiagonalization, Ritz, Sketch, TraceQuadrature, random_signs
 from spectral_ip.operators import Operator, SingularSystem
 from spectral_ip.operators.algebra import Product
 from spectral_ip.operators.decompose import whitened
 from spectral_ip.operators.elementary import Basis
 from spectral_ip.regularization.expansion import Expansion, Fit
 from spectral_ip.regularization.family import Family
-from spectral_ip.regularization.power_law import fit_on_quadrature, for_quadrature
-from spectral_ip.regularization.rules import Auto, Rule
-from spectral_ip.regularization.search import DENSITY
+from spectral_ip.regularization.portrait import Portrait, Vectors, sketchers
+from spectral_ip.regularization.rules import Rule
 from spectral_ip.regularization.spectrum import Spectrum
-from spectral_ip.regularization.standard_form import StandardForm
+from spectral_ip.regularization.standard_form import Reduced, StandardForm
 from spectral_ip.spaces import Block, Euclidean, coordinates
 
 METHOD = "golub-kahan"
 _FIRST_STEPS = 32
+_PATIENCE = 256
+"""The steps for which a tentative choice is given more of the spectrum to see."""
 _CONVERGED = 1e-5
 _MARGIN = 8
 _PESSIMISM = 100
@@ -59,14 +60,14 @@ class Projection:
     """One right-hand side's Krylov space, grown until the solution in it has settled.
 
     The Ritz values give the data measure. The trace measure is that of the whole operator: converged Ritz values
-    count once, and random probes estimate the rest.
+    count once, and random probes estimate the rest. If `portrayed`, they also show a rule what its vectors are like.
     """
 
-    def __init__(self, form: StandardForm, data: Array, seed: int, effort: Effort) -> None:
-        self.form, self.data, self._seed, self._effort = form, data, seed, effort
+    def __init__(self, form: StandardForm, reduced: Reduced, seed: int, effort: Effort, portrayed: bool) -> None:
+        self.form, self._reduced, self._seed, self._effort = form, reduced, seed, effort
         self._X, self._Y = (coordinates(space, METHOD) for space in (form.operator.domain, form.operator.codomain))
-        self._B = whitened(form.operator)
-        self.process = Bidiagonalization(self._B.matmat, self._B.rmatmat, self._Y.factor(data), effort.steps)
+        self._B, self._sketchers = whitened(form.operator), sketchers(form) if portrayed else None
+        self.process = Bidiagonalization(self._B.matmat, self._B.rmatmat, self._Y.factor(reduced.block), effort.steps)
         self._ritz = self._earlier = Ritz.of([], [])
         self._probes: TraceQuadrature | None = None
         self._counted, self._fitted_at, self._probed = np.zeros(0), 0, 0
@@ -80,11 +81,14 @@ class Projection:
             # The rule and the probes cost as much as many steps, so they wait until the old choice has converged.
             if (rule and self.process.steps >= 3 * self._fitted_at) or self._is_settled(fit):
                 earlier, fit = fit, self.fit(filter, rule, fit)
-                if self._is_settled(fit):
+                if self._is_settled(fit) and (not fit.choice.tentative or self.process.steps >= _PATIENCE):
                     return fit, True
                 if self._is_receding(earlier, fit):
-                    return self._as_far_as_settled(fit) if isinstance(rule, Auto) else (fit, False)
-        return self.fit(filter, rule, fit), self.process.exhausted
+                    return fit, False
+                if self._is_settled(fit):
+                    self.advance(self.process.steps)
+        fit = self.fit(filter, rule, fit)
+        return fit, self.process.exhausted or self._is_settled(fit)
 
     def advance(self, steps: int) -> None:
         """Take this many more steps, within the effort allowed."""
@@ -119,13 +123,6 @@ class Projection:
     def _is_settled(self, fit: Fit) -> bool:
         return not fit.choice.failures and bool(self.settled(fit.family, fit.choice.p)[0])
 
-    def _as_far_as_settled(self, fit: Fit) -> tuple[Fit, bool]:
-        """Return the least regularised solution that has settled, since the default rule must answer."""
-        p = fit.family.grid(DENSITY)
-        p = p[(p > 0) & (p <= fit.choice.p[0])]
-        p = p[np.logical_and.accumulate(self.settled(fit.family, p))]
-        return (replace(fit, choice=replace(fit.choice, p=p[-1:])), True) if len(p) else (fit, False)
-
     def _is_receding(self, earlier: Fit, fit: Fit) -> bool:
         """Whether the choice follows the least Ritz value down, far beyond what the steps allowed can resolve.
 
@@ -135,24 +132,16 @@ class Projection:
         if fit.choice.failures or earlier.choice.failures or family.depends_on_data or 4 * self.process.steps < most:
             return False
         needed = min(fit.chosen.dof.item(), np.sqrt(family.gain_at(1e-30, fit.choice.p[:, None]).item()) / 3)
-        return bool(needed > most and _gain(fit) > 4 * _gain(earlier))
+        falling = self._ritz.sigma[-1] < 0.95 * self._earlier.sigma[-1]
+        return bool(needed > most and falling and _gain(fit) > 4 * _gain(earlier))
 
     def fit(self, filter: Filter, rule: Rule | None, earlier: Fit | None) -> Fit:
         """Fit in the present space, with a trace that is accurate down to the parameter chosen."""
         # An earlier choice came from a rougher spectrum, so the probes go only part of the way on its word.
-        fit = self._chosen(self.expansion(filter, earlier, 0.5), filter, rule, first=earlier is None)
+        fit = self.expansion(filter, earlier, 0.5).fit(filter, rule)
         if earlier is not None and self._probe_steps(fit) > self._probed:
-            fit = self._chosen(self.expansion(filter, fit), filter, rule)
+            fit = self.expansion(filter, fit).fit(filter, rule)
         return fit
-
-    def _chosen(self, expansion: Expansion, filter: Filter, rule: Rule | None, first: bool = False) -> Fit:
-        spectrum = expansion.spectrum
-        if self.process.exhausted or (spectrum.missing < 0.5 and spectrum.s.min() >= 0.01):
-            return expansion.fit(filter, rule)
-        if first:
-            # The first choice only says how far to go.
-            return expansion.fit(filter, for_quadrature(rule))
-        return fit_on_quadrature(expansion, filter, rule, len(self._counted) - _MARGIN)
 
     def expansion(self, filter: Filter, earlier: Fit | None, share: float = 1.0, deep: bool = False) -> Expansion:
         """Return the data's expansion in the present space.
@@ -161,7 +150,9 @@ class Projection:
         """
         process, ritz = self.process, self._ritz
         self._fitted_at, cutoff = process.steps, rounding_level(max(self._B.shape))
-        counts, nodes, weights = self._trace(earlier, share, deep)
+        counts, probes = self._trace(earlier, share, deep)
+        nodes = np.concatenate([probe.sigma for probe in probes])
+        weights = np.concatenate([probe.weights**2 for probe in probes])
         norm = float(max(ritz.sigma.max(initial=0), nodes.max(initial=0)))
         if isinstance(filter, IterativeFilter) and not process.exhausted:
             # The default step is 1/‖A‖², which the largest Ritz value only approaches.
@@ -185,17 +176,27 @@ class Projection:
             self.form.noise,
             cutoff,
             process.dtype.kind == "c",
-            self.form.penalty is not None,
+            self._reduced.removed(np.array([process.size])),
         )
+        system = self._system(kept)
+        # Once the probes have nothing left to stand for, the projection is a whole singular system.
+        if spectrum.trace[kept.sum() :].sum() < 0.5 and counts[kept].all():
+            portrait = Portrait(Vectors(self.form, system), norm, self._reduced.block)
+        else:
+            portrait = Portrait(self._converged, norm, self._reduced.block, probes, spectrum.resolved(len(probes), 1.5))
+        coefficients = process.size * ritz.u[0, kept, None]
+        return Expansion(self.form, system, self._reduced.block, coefficients, replace(spectrum, portrait=portrait))
+
+    def _system(self, which: Array) -> SingularSystem:
+        ritz = self._ritz
         left, right = (
-            Product(Basis(space), RitzVectors(process, side, rotation[:, kept], space.dim))
+            Product(Basis(space), RitzVectors(self.process, side, rotation[:, which], space.dim))
             for space, side, rotation in ((self._Y, LEFT, ritz.u), (self._X, RIGHT, ritz.v))
         )
-        system = SingularSystem(left, ritz.sigma[kept], right, METHOD, cutoff)
-        return Expansion(self.form, system, self.data, process.size * ritz.u[0, kept, None], spectrum)
+        return SingularSystem(left, ritz.sigma[which], right, METHOD, rounding_level(max(self._B.shape)))
 
-    def _trace(self, earlier: Fit | None, share: float, deep: bool) -> tuple[Array, Array, Array]:
-        """Return how often each Ritz value counts, and the probes' nodes and weights for the rest."""
+    def _trace(self, earlier: Fit | None, share: float, deep: bool) -> tuple[Array, tuple[Sketch, ...]]:
+        """Return how often each Ritz value counts, and the probes' quadratures for the rest."""
         process, ritz = self.process, self._ritz
         converged = (process.coupling * np.abs(ritz.u[-1]) <= _CONVERGED * ritz.sigma) & process.orthonormal
         # Starting the probes again pays only if it takes a good share of the trace out of their hands.
@@ -207,11 +208,13 @@ class Projection:
             known = process.combine(LEFT, ritz.u[:, converged]) if converged.any() else self._Y.zeros(0)
             if self.form.complement is not None:
                 known = np.hstack([known, self._Y.factor(self.form.complement.basis)])
-            self._probes = TraceQuadrature(self._B.matmat, self._B.rmatmat, random_signs(len(known), self._seed), known)
+            signs = random_signs(len(known), self._seed)
+            self._probes = TraceQuadrature(self._B.matmat, self._B.rmatmat, signs, known, self._sketchers)
+            self._converged = Vectors(self.form, self._system(converged))
             self._counted, self._probed = ritz.sigma[converged], 0
         steps = process.steps if deep else self._probe_steps(earlier)
         self._probed = max(self._probed, steps if process.exhausted else min(steps, int(share * process.steps)))
-        return self._counts(), *self._probes.rule(self._probed, self._effort.tick)
+        return self._counts(), self._probes.rule(self._probed, self._effort.tick)
 
     def _counts(self) -> Array:
         counts = np.zeros(len(self._ritz.sigma))
@@ -224,6 +227,8 @@ class Projection:
         steps, left = max(self.process.steps, _FIRST_STEPS), self._counts() == 0
         if earlier is None or not left.any():
             return steps if self.process.exhausted else 8
+        if earlier.choice.tentative:
+            return steps
         gain = _gain(earlier) * (self._ritz.sigma[left][0] / earlier.family.spectrum.norm) ** 2
         return (
             steps if earlier.chosen.r.max(initial=0) < 0.5 else int(np.clip(1.5 * np.sqrt(gain) + 8, steps / 8, steps))

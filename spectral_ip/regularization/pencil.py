@@ -8,7 +8,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from spectral_ip.filters import Tikhonov
 from spectral_ip.linalg.arrays import EPS, Array, column_norms, squared
-from spectral_ip.linalg.bidiagonal import random_signs
+from spectral_ip.linalg.bidiagonal import Sketch, random_signs
 from spectral_ip.linalg.svd import Triplets, dense_svd
 from spectral_ip.operators import Identity, Multiplication, Operator, SingularSystem
 from spectral_ip.operators.algebra import Product
@@ -17,15 +17,18 @@ from spectral_ip.operators.decompose import whitened
 from spectral_ip.operators.finite_rank import synthesis
 from spectral_ip.regularization.expansion import Expansion, Fit
 from spectral_ip.regularization.krylov import Effort
-from spectral_ip.regularization.power_law import fit_on_quadrature
+from spectral_ip.regularization.portrait import Portrait, Vectors, sketch_of
 from spectral_ip.regularization.rules import Rule
 from spectral_ip.regularization.spectrum import Spectrum
-from spectral_ip.regularization.standard_form import StandardForm
+from spectral_ip.regularization.standard_form import Reduced, StandardForm
 from spectral_ip.spaces import coordinates
 
 METHOD = "rational krylov"
-_STRIDE = 10.0
-_MOST_ROUNDS = 24
+_STRIDE = 10**0.5
+_FIRST = 10 ** np.array([3, 2, 1.5, 1, 0.5, 0, -0.5, -1])
+_MOST_ROUNDS = 48
+_AHEAD, _AHEAD_IF_TENTATIVE = 30, 1000
+"""How many times smaller than a rule's choice the least λ solved for must be."""
 _LEAST, _GREATEST = 1e-14, 1e14
 
 
@@ -95,8 +98,8 @@ class Pencil:
     Tikhonov's factors exactly at each λ that was solved for.
     """
 
-    def __init__(self, form: StandardForm, data: Array, seed: int, effort: Effort) -> None:
-        self.form, self.data, self._effort = form, data, effort
+    def __init__(self, form: StandardForm, reduced: Reduced, seed: int, effort: Effort) -> None:
+        self.form, self._reduced, self._effort, data = form, reduced, effort, reduced.block
         A, L, self._to_z, diagonal = _pair(form)
         self._X, self._Y = coordinates(A.domain, METHOD), coordinates(A.codomain, METHOD)
         self._sizes = rough_norm(A) or 1.0, rough_norm(L) or 1.0
@@ -124,14 +127,17 @@ class Pencil:
         if rule is None:
             converged = self.solve_at(filter.lam)
             return self.expansion().fit(filter, None), converged
-        for relative in (_STRIDE**2, _STRIDE, 1, 1 / _STRIDE):
+        for relative in _FIRST:
             self.solve_at(relative * self._unit**2, final=False)
         for _ in range(_MOST_ROUNDS):
-            fit = fit_on_quadrature(self.expansion(), filter, rule)
+            fit = self.expansion().fit(filter, rule)
             chosen = 0.0 if fit.choice.failures else float(fit.chosen.parameter.item())
             low, high = min(self.solved), max(self.solved)
             # Beyond the values solved for, the measures are a guess; so a choice must have some on either side.
-            if chosen < _STRIDE * low and low > _LEAST * self._unit**2:
+            if (
+                chosen < (_AHEAD_IF_TENTATIVE if fit.choice.tentative else _AHEAD) * low
+                and low > _LEAST * self._unit**2
+            ):
                 lam = low / _STRIDE
             elif chosen > high and high < _GREATEST * self._unit**2:
                 lam = high * _STRIDE
@@ -145,6 +151,8 @@ class Pencil:
                 break
         if fit.choice.failures:
             return fit, False
+        # Only a λ too small to matter is chosen beyond the last solve.
+        chosen = max(chosen, min(self.solved))
         converged = self.solve_at(chosen)
         final = self.expansion().fit(filter.at(chosen), None)
         return replace(final, choice=replace(final.choice, curves=fit.choice.curves)), converged
@@ -168,8 +176,27 @@ class Pencil:
             self.form.noise,
             EPS,
             np.iscomplexobj(beta),
+            self._reduced.removed(self._scale),
         )
         left = synthesis(self._Y, self._Y.factor(u, inverse=True))
-        right = synthesis(self._X, self._to_z.matmat(self._X.factor(v, inverse=True)) / self._sizes[1])
-        system = SingularSystem(left, gamma * self._unit, right, METHOD, EPS)
-        return Expansion(self.form, system, self.data, beta * self._scale, spectrum)
+        system = SingularSystem(left, gamma * self._unit, synthesis(self._X, self._in_z(v)), METHOD, EPS)
+        none = Vectors(self.form, SingularSystem.empty(self._X, self._Y, METHOD))
+        probes = tuple(map(self._sketch, self._probes))
+        portrait = Portrait(none, spectrum.norm, self._reduced.block, probes, spectrum.resolved(len(probes), 0.9))
+        return Expansion(
+            self.form, system, self._reduced.block, beta * self._scale, replace(spectrum, portrait=portrait)
+        )
+
+    def _in_z(self, v: Array) -> Array:
+        z: Array = self._to_z.matmat(self._X.factor(v, inverse=True)) / self._sizes[1]
+        return z
+
+    def _sketch(self, probe: _Solves) -> Sketch:
+        """Return the probe's parts along its left vectors and beyond them."""
+        u, gamma, v = probe.triplets
+        parts = u.conj().T @ probe.y[:, 0]
+        rest = probe.y - u @ parts[:, None]
+        size, sigma = column_norms(rest), np.append(gamma * self._unit, 0)
+        left = self._Y.factor(np.hstack([u, rest / size.clip(1e-300)]), inverse=True)
+        rows = sketch_of(self.form, left, np.pad(self._in_z(v), ((0, 0), (0, 1))) * sigma)
+        return Sketch(sigma, np.append(parts, size) / np.sqrt(len(self._probes)), *rows)

@@ -95,7 +95,7 @@ class Problem:
         self._refuse_bounds("iterate")
         if self._must_split(data):
             return self._split.iterate(y, filter)
-        A, reduced = self.form.operator, self.form.reduce(data)
+        A, reduced = self.form.operator, self.form.reduce(data).block
 
         def report(k: int, z: Block) -> Iterate:
             x = self.operator.domain.element(self.form.restore(z, data)[0] * 1, single)

@@ -22,7 +22,7 @@ def is_complex(A: Operator) -> bool:
 class RealParts(Operator):
     """x ↦ (Re Ax, Im Ax): a real operator with ‖Ax‖ for its norm on real x. A need be linear over the reals only."""
 
-    exact_transpose = real_parts_only = True
+    exact_transpose = rearranges = real_parts_only = True
 
     def __init__(self, A: Operator) -> None:
         self._source = coordinates(A.codomain, "real=True")

@@ -20,11 +20,10 @@ from spectral_ip.regularization.family import Family
 from spectral_ip.regularization.krylov import METHOD, Effort, Projection
 from spectral_ip.regularization.penalty import NO_INVERSE
 from spectral_ip.regularization.pencil import Pencil
-from spectral_ip.regularization.power_law import fit_on_quadrature
+from spectral_ip.regularization.portrait import Vectors
 from spectral_ip.regularization.rules import Auto, Rule
 from spectral_ip.regularization.search import DENSITY
-from spectral_ip.regularization.standard_form import StandardForm
-from spectral_ip.spaces import Block
+from spectral_ip.regularization.standard_form import Reduced, StandardForm
 
 METHODS = ("auto", "svd", METHOD)
 _FEW_COLUMNS = 4
@@ -58,31 +57,36 @@ class Router:
             )
         return self.form.trusted(system)
 
-    def fits(self, data: Block, filter: Filter, rule: Rule | None) -> Iterator[Fit]:
+    @cached_property
+    def _vectors(self) -> Vectors:
+        return Vectors(self.form, replace(self.form.operator.svd(), cutoff=self.system.cutoff))
+
+    def fits(self, data: Reduced, filter: Filter, rule: Rule | None) -> Iterator[Fit]:
         """Yield fits that cover the columns of the data in order.
 
         If one does not settle, `ConvergenceError` follows it, with the fit as its `solution`.
         """
-        count, done = data.shape[1], 0
+        count, done = data.block.shape[1], 0
         if self._projects(filter, rule, count):
-            while done < count and (fit := self._projected(data[:, [done]], filter, rule, count)) is not None:
+            while done < count and (fit := self._projected(data.columns([done]), filter, rule, count)) is not None:
                 yield fit
                 done += 1
         if done < count:
             batch = max(_BATCH_ENTRIES // max(len(self.system.sigma), 1), 1)
             for start in range(done, count, batch):
-                yield Expansion.exact(self.form, self.system, data[:, start : start + batch]).fit(filter, rule)
+                block = data.columns(slice(start, start + batch))
+                yield Expansion.exact(self.form, self.system, block, self._vectors).fit(filter, rule)
 
     def is_exact(self, filter: Filter, rule: Rule | None, count: int) -> bool:
         """Whether this many right-hand sides are expanded in the singular system, which then serves other rules too."""
         return not self._projects(filter, rule, count)
 
-    def path(self, data: Block, filter: Filter, wanted: list[Filter] | None) -> tuple[Expansion, Array]:
+    def path(self, data: Reduced, filter: Filter, wanted: list[Filter] | None) -> tuple[Expansion, Array]:
         """Return an expansion of one right-hand side, and the positions in it of the `wanted` filters.
 
         By default they cross the spectrum; matrix-free, they pass the default rule's choice and end where settled.
         """
-        if self._projects(filter, None, np.inf) and data.any() and wanted != []:
+        if self._projects(filter, None, np.inf) and data.block.any() and wanted != []:
             with progress_bar("Golub–Kahan") as bar:
                 expansion, p = self._projected_path(data, filter, wanted, self._effort(bar))
         else:
@@ -128,9 +132,9 @@ class Router:
         tolerance = self.tolerance or (1e-8 if is_stored(self.form.weighted) else 5e-6)
         return Effort(tolerance, self.max_steps, bar.update)
 
-    def _projected(self, data: Block, filter: Filter, rule: Rule | None, count: int) -> Fit | None:
+    def _projected(self, data: Reduced, filter: Filter, rule: Rule | None, count: int) -> Fit | None:
         """Return the fit from the operator's action, or None where the SVD turns out to be the faster way."""
-        if not data.any():
+        if not data.block.any():
             return Expansion.exact(self.form, self._nothing, data).fit(filter, rule)
         A = self.form.operator
         fallback = self.method == "auto" and not self.form.implicit and can_be_dense(A)
@@ -141,7 +145,7 @@ class Router:
             if isinstance(filter, TSVD):
                 return self._truncated(data, filter, rule, effort)
             effort = replace(effort, steps=min(effort.steps, min(A.shape) // 4)) if fallback else effort
-            projection = Projection(self.form, data, self.seed, effort)
+            projection = Projection(self.form, data, self.seed, effort, rule is not None)
             fit, settled = projection.settle(filter, rule)
         if fallback and not settled:
             return None
@@ -151,12 +155,13 @@ class Router:
             projection.process.release()
         return self._checked(fit, settled)
 
-    def _truncated(self, data: Block, filter: TSVD, rule: Rule | None, effort: Effort) -> Fit:
+    def _truncated(self, data: Reduced, filter: TSVD, rule: Rule | None, effort: Effort) -> Fit:
         """Return the exact truncation if its rank is low, and otherwise the truncation of a projection."""
         rank = filter.rank
         if rank is not None and (fit := truncation.by_triplets(self.form, data, filter, None, rank)):
             return fit
-        projection = Projection(self.form, data, self.seed, replace(effort, tolerance=max(effort.tolerance, 1e-4)))
+        rough = replace(effort, tolerance=max(effort.tolerance, 1e-4))
+        projection = Projection(self.form, data, self.seed, rough, rule is not None)
         if rank is not None:
             smooth, settled = projection.fit(Tikhonov(0), None, None), False
         else:
@@ -169,7 +174,7 @@ class Router:
             # More Ritz values make a sharper cut.
             projection.advance(max(projection.process.steps, 128))
             smooth = projection.expansion(Tikhonov(), smooth, deep=True).fit(Tikhonov(0), None)
-        fit = fit_on_quadrature(truncation.soft_cut(smooth.expansion), filter, rule)
+        fit = truncation.soft_cut(smooth.expansion).fit(filter, rule)
         if rule is None:
             raise ConvergenceError(
                 f"{filter} needs more than {truncation.most_triplets(self.form)} triplets, too many to compute "
@@ -179,7 +184,7 @@ class Router:
         return self._checked(fit, settled)
 
     def _projected_path(
-        self, data: Block, filter: Filter, wanted: list[Filter] | None, effort: Effort
+        self, data: Reduced, filter: Filter, wanted: list[Filter] | None, effort: Effort
     ) -> tuple[Expansion, Array]:
         if isinstance(filter, TSVD):
             longest = filter if wanted is None else TSVD(rank=max(one.parameter for one in wanted))
@@ -193,11 +198,11 @@ class Router:
             converged = [pencil.solve_at(one.lam) for one in wanted]
             expansion = self._checked(pencil.expansion().fit(wanted[-1], None), all(converged)).expansion
             return expansion, _positions(expansion, wanted)
-        projection = Projection(self.form, data, self.seed, effort)
+        projection = Projection(self.form, data, self.seed, effort, wanted is None)
         if wanted is not None:
             weakest = wanted[_positions(projection.expansion(filter, None), wanted).argmax()]
             return self._checked(*projection.settle(weakest, None)).expansion, np.zeros(0)
-        fit = self._checked(*projection.settle(filter, Auto()))
+        fit = projection.settle(filter, Auto())[0]
         steps = projection.process.steps
         projection.advance(2 * steps)
         projection.advance(steps // 4 + 8)
@@ -209,7 +214,8 @@ class Router:
         if not settled and not fit.choice.failures:
             raise ConvergenceError(
                 f"the solution does not settle in {self.max_steps} steps; regularise more (on noise-free data a rule "
-                "hardly does), raise max_steps or tolerance, or take the last iterate from this error's solution",
+                "hardly does), raise max_steps or tolerance, pay for method='svd', "
+                "or take the last iterate from this error's solution",
                 fit,
             )
         return fit

@@ -100,12 +100,14 @@ class Curve:
 class Choice:
     """What a rule returns: a position for each right-hand side, and its curve if there is one.
 
-    Where the rule has no answer, `failures` maps that column to the reason.
+    Where the rule has no answer, `failures` maps that column to the reason. `tentative` says that the rule might
+    well choose otherwise if it saw more of the spectrum.
     """
 
     p: Array
     curves: list[Curve | None]
     failures: dict[int, str] = field(default_factory=dict)
+    tentative: bool = False
 
 
 @dataclass(frozen=True, eq=False)

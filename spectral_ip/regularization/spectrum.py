@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from spectral_ip.linalg.arrays import EPS, Array
+from spectral_ip.regularization.portrait import Portrait
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +38,10 @@ class Spectrum:
         σ/σ₁ is uncertain by about this much.
     is_complex : bool
         Whether each coefficient holds two real numbers.
-    penalised : bool
-        Whether σ belongs to A·L⁺ for a penalty L, and not to A itself.
+    removed : (k,) array or float
+        The energy that the prior and the unpenalised terms took out of the data, over scale².
+    portrait : Portrait or None
+        What the singular vectors look like.
     """
 
     s: Array
@@ -52,7 +55,8 @@ class Spectrum:
     noise: float | None = None
     cutoff: float = EPS
     is_complex: bool = False
-    penalised: bool = False
+    removed: Array | float = 0.0
+    portrait: Portrait | None = None
 
     @cached_property
     def m(self) -> float:
@@ -61,7 +65,11 @@ class Spectrum:
 
     def columns(self, which: Any) -> "Spectrum":
         """Return the spectrum of some of the right-hand sides."""
-        return replace(self, data=self.data[:, which], outside=self.outside[which], scale=self.scale[which])
+        outside, scale, removed = (
+            values[which] for values in np.broadcast_arrays(self.outside, self.scale, self.removed)
+        )
+        portrait = self.portrait and replace(self.portrait, data=self.portrait.data[:, which])
+        return replace(self, data=self.data[:, which], outside=outside, scale=scale, removed=removed, portrait=portrait)
 
     @cached_property
     def levels(self) -> tuple[Array, Array, Array]:
@@ -81,3 +89,17 @@ class Spectrum:
         middle, known = np.cumsum(counts) - (counts - 1) / 2, counts > 0
         ranks: Array = np.interp(-np.log(s), -np.log(s[known]), middle[known]).clip(1)[level]
         return ranks
+
+    def resolved(self, probes: int, apart: float) -> Array:
+        """Return falling values of s at which the two quadratures of an estimated spectrum can be compared.
+
+        Each is a converged singular value, or lies `apart` nodes of the data and of each probe beyond the one before.
+        """
+        nodes, of_data, of_trace = [], 0.0, 0.0
+        for i in np.argsort(-self.s):
+            has_data, has_trace = self.data[i, 0] > 0, self.trace[i] > 0
+            of_data, of_trace = of_data + has_data, of_trace + has_trace / probes
+            if (has_data and has_trace) or min(of_data, of_trace) >= apart:
+                nodes.append(self.s[i])
+                of_data = of_trace = 0.0
+        return np.unique(nodes or self.s.max(initial=1))[::-1]

@@ -1,6 +1,6 @@
 """The one transformation that takes in noise weights, a prior, a penalty and unpenalised terms."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from spectral_ip.operators.finite_rank import gather, synthesis
 from spectral_ip.regularization.noise import correlated_noise_space, noise_space
 from spectral_ip.regularization.penalty import invert_penalty
 from spectral_ip.regularization.real import RealParts, is_complex, split_parts
+from spectral_ip.regularization.repeats import Repeats
 from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, Space, coordinates
 
 
@@ -33,6 +34,24 @@ class Complement(Operator):
 
     def rmatmat(self, block: Block) -> Block:
         return block - self.dual.conj().T @ (self.basis.conj().T @ block)
+
+
+@dataclass(frozen=True, eq=False)
+class Reduced:
+    """Data ȳ of the standard form, with the norms that they had before the prior and the unpenalised terms left."""
+
+    block: Block
+    whole: Array | float = 0.0
+
+    def columns(self, which: Any) -> "Reduced":
+        """Return some of the right-hand sides."""
+        return Reduced(self.block[:, which], np.broadcast_to(self.whole, self.block.shape[1])[which])
+
+    def removed(self, norms: Array) -> Array:
+        """Return the energy that has left, over that of ȳ, which has these norms."""
+        ratio: Array = np.minimum(self.whole, 1e100 * norms.clip(max=1e200)) / norms
+        removed: Array = ratio.clip(1) ** 2 - 1
+        return removed
 
 
 class StandardForm:
@@ -142,6 +161,16 @@ class StandardForm:
         """Whether there is a penalty but no change of variables, so that z is x and the solver applies L itself."""
         return self.penalty is not None and self.penalty.implicit
 
+    @cached_property
+    def repeats(self) -> Repeats:
+        """The rows of Ā that repeat others."""
+        return Repeats.of(self.weighted if self.implicit else self.operator)
+
+    @cached_property
+    def reach(self) -> float:
+        """A rough norm of the change in x that a unit change in z makes."""
+        return 1.0 if self.penalty_operator is None else 1 / (rough_norm(self.penalty_operator) or 1.0)
+
     def embed(self, y: Block) -> Block:
         """Return data as elements of the codomain of `weighted`."""
         return split_parts(coordinates(self.white, "real=True"), y) if self.split else y
@@ -176,13 +205,13 @@ class StandardForm:
         )
         return Product(null, first), rest if self.free > self._null_count else None
 
-    def reduce(self, y: Block) -> Block:
+    def reduce(self, y: Block) -> Reduced:
         """Return ȳ."""
-        y = self._less_prior(y)
-        if self.complement is None:
-            return y
-        # A second pass removes the rounding error of a large offset from the fitted subspace.
-        return self.complement.matmat(self.complement.matmat(y))
+        rest = self._less_prior(y)
+        if self.complement is not None:
+            # A second pass removes the rounding error of a large offset from the fitted subspace.
+            rest = self.complement.matmat(self.complement.matmat(rest))
+        return Reduced(rest) if rest is y else Reduced(rest, self.white.norms(y))
 
     def restore(self, z: Block, y: Block) -> tuple[Block, Array | None]:
         """Return x, and the coefficients of the nuisance terms if there are any."""

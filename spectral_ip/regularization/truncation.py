@@ -10,8 +10,7 @@ from spectral_ip.linalg.bidiagonal import BASIS_BYTES
 from spectral_ip.operators.decompose import lanczos_system
 from spectral_ip.regularization.expansion import Expansion, Fit
 from spectral_ip.regularization.rules import Rule
-from spectral_ip.regularization.standard_form import StandardForm
-from spectral_ip.spaces import Block
+from spectral_ip.regularization.standard_form import Reduced, StandardForm
 
 SOFT_CUT = "golub-kahan, soft cut"
 _MOST_TRIPLETS = 512
@@ -22,7 +21,7 @@ def most_triplets(form: StandardForm) -> int:
     return min(_MOST_TRIPLETS, BASIS_BYTES // (8 * sum(form.operator.shape)))
 
 
-def by_triplets(form: StandardForm, data: Block, filter: TSVD, rule: Rule | None, guess: float) -> Fit | None:
+def by_triplets(form: StandardForm, data: Reduced, filter: TSVD, rule: Rule | None, guess: float) -> Fit | None:
     """Return the exact fit from enough leading triplets, starting at `guess`, or None if it takes too many.
 
     A rule sees twice as many as it keeps, and counts the rest of the data as lying outside the range.

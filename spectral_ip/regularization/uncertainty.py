@@ -18,6 +18,7 @@ from spectral_ip.regularization.filtered import Filtered, tikhonov_maps
 from spectral_ip.regularization.pointwise import entry_deviations
 from spectral_ip.regularization.residuals import Residuals
 from spectral_ip.regularization.spread import Source, Spread, sampling_at
+from spectral_ip.regularization.standard_form import Reduced
 from spectral_ip.spaces import CoordinateSpace, Euclidean, coordinates
 
 _DRAWS, _DRAWS_BY_SOLVING, _BOOTSTRAP, _LARGE_BOOTSTRAP = 200, 50, 200, 50
@@ -98,7 +99,7 @@ class Propagation(Residuals):
         return self.problem.router.system
 
     def _gains(self, system: SingularSystem) -> Array:
-        fit = Expansion.exact(self.form, system, self.Y.zeros(1)).fit(self.solution.filter, None)
+        fit = Expansion.exact(self.form, system, Reduced(self.Y.zeros(1))).fit(self.solution.filter, None)
         gains: Array = fit.chosen.f.ravel() / system.sigma
         return gains
 

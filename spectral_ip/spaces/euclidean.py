@@ -10,6 +10,8 @@ from spectral_ip.linalg.printing import legible
 from spectral_ip.spaces.base import CoordinateSpace
 from spectral_ip.spaces.factors import DenseFactor, DiagonalFactor, cholesky_pair
 
+_PLAIN = DiagonalFactor(np.ones(()))
+
 
 class Euclidean(CoordinateSpace):
     """Arrays with ⟨u, v⟩ = Σ wᵢ·conj(uᵢ)·vᵢ, or uᴴGv.
@@ -31,7 +33,10 @@ class Euclidean(CoordinateSpace):
                 raise ValueError("give weights or gram, not both")
             self._factor = DenseFactor(*cholesky_pair(gram, "gram", self.dim))
             return
-        given = as_array(1.0 if weights is None else weights, "weights", real=True, own=True)
+        if weights is None:
+            self._factor = _PLAIN
+            return
+        given = as_array(weights, "weights", real=True, own=True)
         try:
             spread = np.broadcast_to(given, self.shape)
         except ValueError:

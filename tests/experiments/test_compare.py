@@ -13,7 +13,7 @@ from enrolled import FILTERS, Quartic, gravity
 import spectral_ip as sip
 from spectral_ip.experiments import compare as comparing
 from spectral_ip.problems import TestProblem
-from spectral_ip.regularization.posterior import risk
+from spectral_ip.regularization.rules.auto.evidence import Evidence
 
 SHAW = sip.problems.shaw(24)
 
@@ -62,8 +62,8 @@ def test_oracle_counts_the_residual_along_nuisance_terms():
 
 
 def test_filters_share_the_default_rule_s_posterior(monkeypatch):
-    calls, draw = [], risk.draw
-    monkeypatch.setattr(risk, "draw", lambda *arguments: calls.append(1) or draw(*arguments))
+    calls, draw = [], Evidence.draw
+    monkeypatch.setattr(Evidence, "draw", lambda *arguments: calls.append(1) or draw(*arguments))
     study = sip.compare(SHAW, ["tikhonov", "tsvd", "cgls"], "auto", draws=3)
     assert len(calls) == 1
     for case in study.cases:

@@ -51,7 +51,7 @@ def test_against_qr_of_the_features(sigma, condition, whitened, lam, block_size)
 
 
 @pytest.mark.parametrize(
-    ("filter", "rule"), [("tikhonov", "gcv"), ("tsvd", "gcv"), ("showalter", "ml"), ("nu", "auto")]
+    ("filter", "rule"), [("tikhonov", "gcv"), ("tsvd", "gcv"), ("showalter", "ml"), ("nu", "rgcv")]
 )
 def test_rules_see_the_same_problem(filter, rule):
     centers = X[:40]
@@ -62,6 +62,16 @@ def test_rules_see_the_same_problem(filter, rule):
     assert "streamed" in model.method_
     assert (model.parameter_, model.dof_) == pytest.approx((whole.parameter, whole.dof), rel=1e-3)
     assert model.predict(X) == pytest.approx(features @ whole.x + whole.nuisance, abs=1e-5)
+
+
+@pytest.mark.parametrize("count", [120, 4000])
+def test_solve_s_default_rule_fits_alike_in_any_coordinates(count):
+    """It reads the order of the data and of the unknowns, which an estimator changes, so only the fits compare."""
+    centers, x, y = X[:40], X[:count], Y[:count]
+    features = np.linalg.solve(np.linalg.cholesky(KERNEL(centers)), KERNEL(centers, x)).T
+    whole = sip.solve(features, y, nuisance=np.ones(count))
+    model = SpectralRegressor(KERNEL, rule="auto", centers=centers).fit(x, y)
+    assert np.std(model.predict(x) - whole.fitted) < 0.1 * np.std(whole.residual)
 
 
 @pytest.mark.parametrize("copies", [1, 20])

@@ -30,10 +30,25 @@ ROUTES = {
     "kernel gram": lambda: sip.SamplingOperator(sip.RKHS(sip.kernels.Min()), np.linspace(0.02, 1, 40)),
 }
 OPTIONS = ["plain", "penalty", "noise", "bounds", "complex", "columns"]
-REASONS = (
-    "has no form with bounds|needs a linear filter|needs filter factors|needs r > 0|needs a space with coordinates"
-    "|share a null space"
-)
+
+
+def refusal(route, option, name, rule):
+    """Return the reason for which a combination must be refused, or None if it must be answered."""
+    if route == "kernel gram" and option in ("bounds", "penalty"):
+        return "needs a space with coordinates" if option == "bounds" else "share a null space"
+    if option == "bounds":
+        if "tikhonov" not in name:
+            return "has no form with bounds"
+        if rule in ("ncp", "loo"):
+            return "needs a linear filter"
+        return "needs filter factors" if rule in ("ml", "lepskii", "quasiopt", "rgcv") else None
+    if rule == "ml" and name in ("tsvd", "cgls", "nu", "landweber"):
+        return r"needs r\(s\) > 0"
+    if (route, rule) == ("diagonal", "loo") and option != "penalty":
+        return "is flat"
+    if (route, rule) == ("kernel gram", "lcurve") and name in ("tikhonov", "iterated_tikhonov", "showalter", "cgls"):
+        return "has no corner"
+    return None
 
 
 @functools.cache
@@ -114,17 +129,13 @@ def test_right_or_refused(route, option):
     A, y, options, (M, root, L) = case(route, option)
     a, b = 3e-31, 7e19
     rescaled = {**options, "noise": b * options["noise"]}
-    answered, faults = 0, []
+    faults = []
     for name, rule in [("tikhonov", "auto"), *pairs(list(ROUTES).index(route) + 3 * OPTIONS.index(option))]:
-        try:
-            solution = sip.solve(A, y, name, rule, **options)
-        except sip.ParameterChoiceError:
+        if reason := refusal(route, option, name, rule):
+            with pytest.raises((sip.ParameterChoiceError, ValueError, TypeError), match=reason):
+                sip.solve(A, y, name, rule, **options)
             continue
-        except (ValueError, TypeError) as error:
-            if not any(reason in str(error) for reason in REASONS.split("|")):
-                raise
-            continue
-        answered += 1
+        solution = sip.solve(A, y, name, rule, **options)
         one = solution.column(1) if option == "columns" else solution
         x, scaled = solution.x, sip.solve(a * A, b * y, name, rule, **rescaled).x * (a / b)
         if route == "kernel gram":
@@ -141,4 +152,3 @@ def test_right_or_refused(route, option):
         if (option, name, rule) == ("plain", "tikhonov", "auto"):
             assert solution.method == route
     assert not faults, "\n".join(faults)
-    assert answered or (route == "kernel gram" and option in ("penalty", "bounds"))

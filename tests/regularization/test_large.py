@@ -69,7 +69,7 @@ class TestMatrixFree:
         solution = sip.solve(scipy.sparse.csr_array(M), y, "tsvd", rule)
         assert solution.method == "lanczos"
         assert relative_error(solution.x, sip.solve(M, y, solution.filter, method="svd").x) < 1e-8
-        assert relative_error(solution.x, x) < 1.1 * relative_error(sip.solve(M, y, "tsvd", rule, method="svd").x, x)
+        assert abs(solution.parameter - sip.solve(M, y, "tsvd", rule, method="svd").parameter) <= 1
 
     def test_truncation_of_high_rank(self, monkeypatch):
         monkeypatch.setattr(truncation, "_MOST_TRIPLETS", 20)
@@ -117,12 +117,13 @@ class TestMatrixFree:
             sip.solve(scipy.sparse.diags_array(d), d, rule="gcv", max_steps=140)
         assert relative_error(d * caught.value.solution.x, d) < 0.02
 
-    def test_default_rule_answers_noise_free_data_with_a_settled_solution(self):
+    def test_default_rule_does_not_call_work_cut_short_settled(self):
         d = np.geomspace(1e-12, 1, 6000)
-        solution = sip.solve(scipy.sparse.diags_array(d), d, max_steps=140)
-        assert relative_error(solution.x, d**2 / (d**2 + solution.parameter)) < 1e-5
-        assert solution.parameter < 0.05
-        assert solution.fits[0].expansion.system.sigma.size < 120
+        with pytest.raises(sip.ConvergenceError, match="noise-free") as caught:
+            sip.solve(scipy.sparse.diags_array(d), d, max_steps=140)
+        assert relative_error(d * caught.value.solution.x, d) < 0.02
+        path = sip.path(scipy.sparse.diags_array(d), d, max_steps=140)
+        assert relative_error(path[-1].x, d**2 / (d**2 + path.parameters[-1])) < 1e-5
 
     def test_degrees_of_freedom_stay_within_the_unknowns(self):
         A = np.random.default_rng(0).standard_normal((600, 300))
@@ -167,7 +168,7 @@ class TestMatrixFree:
     def test_penalty_on_an_image(self, scan, kind, units):
         problem, y, _ = scan
         L = (sip.Laplacian if kind == "laplacian" else sip.Gradient)((16, 16))
-        A, options = units * problem.operator, {"noise": np.linspace(1, 2, y.shape[1]), "prior": 0.1}
+        A, options = units * problem.operator, {"noise": 0.05 * units * np.linspace(1, 2, y.shape[1]), "prior": 0.1}
         given = sip.asoperator(scipy.sparse.csr_array(L.to_matrix()), L.domain) if kind == "sparse" else L
         solution = sip.solve(A, units * y, penalty=given, **options)
         plain = sip.prepare(A, penalty=L, method="svd", **options)

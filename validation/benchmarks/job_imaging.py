@@ -76,8 +76,14 @@ def deblur():
 
 @job("tomography")
 def tomography():
-    problem = sip.problems.tomography(128, 120)
-    A, x = problem.operator.matrix, problem.solution.ravel()
+    from skimage import data, transform
+
+    yield scan("tomography", sip.problems.phantom(128))
+    yield scan("tomography, smooth edges", transform.resize(data.shepp_logan_phantom(), (128, 128)))
+
+
+def scan(name, image):
+    A, x = sip.problems.parallel_beam(128, 120).matrix, image.ravel()
     y = with_noise(A @ x, 0.02)
 
     def sweep(lams):
@@ -86,4 +92,4 @@ def tomography():
     ours, solution = timed(lambda: sip.solve(A, y))
     peer, found = timed(lambda: sweep(np.logspace(-1, 3, 12)), repeats=1, warm_up=lambda: sweep([1000]))
     excess = relative_error(solution.x, x) / min(relative_error(one, x) for one in found)
-    yield Row("tomography", ours, "`lsqr`, 12 λ", peer, 10, f"error {excess:.3f}× the sweep's best", excess < 1.15)
+    return Row(name, ours, "`lsqr`, 12 λ", peer, 10, f"error {excess:.3f}× the sweep's best", excess < 1.15)

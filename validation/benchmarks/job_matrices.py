@@ -46,3 +46,13 @@ def dense():
 @job("full-rank")
 def full_rank():
     yield beside_ridge("full-rank", volterra, 5)
+
+
+@job("small")
+def small():
+    A, x, y = problem(gravity, 64)
+    (ours, solution), (peer, _) = timed(lambda: sip.solve(A, y), 301), timed(lambda: scipy.linalg.svd(A), 301)
+    u, s, vh = scipy.linalg.svd(A)
+    best = min(relative_error(vh.T @ (s / (s**2 + lam) * (u.T @ y)), x) for lam in np.logspace(-8, 2, 101))
+    excess = relative_error(solution.x, x) / best
+    yield Row("small", ours, "12 times SciPy's SVD", 12 * peer, 1, f"error {excess:.2f}× the best λ's", excess < 1.5)

@@ -10,11 +10,9 @@ RULES = ["gcv", "lcurve", "quasiopt", "discrepancy"]
 LEVELS, DRAWS = [1e-1, 1e-2, 1e-3], 100
 
 
-def our_time(filters, repeats=5):
+def our_time(filters, rules=RULES, draws=DRAWS):
     """Time whole studies. Each builds its own operator, and pays for its SVD."""
-    return timed(
-        lambda: sip.compare(sip.problems.phillips(256), filters, RULES, LEVELS, DRAWS, progress=False), repeats
-    )
+    return timed(lambda: sip.compare(sip.problems.phillips(256), filters, rules, LEVELS, draws, progress=False))
 
 
 def gap_to_single_solves(study, draws=(0, 37, 99)):
@@ -50,3 +48,13 @@ def study():
         solves, gap = len(result.cases) * DRAWS, gap_to_single_solves(result)
         peer = f"pytikhonov, {solves:,} times one solve"
         yield Row(name, ours, peer, each * solves, target, f"errors within {gap:.0e} of single solves'", gap < 1e-6)
+
+
+@job("study-default")
+def study_default():
+    each, (ours, result) = peer_time(), our_time("tikhonov", "auto", 400)
+    gap, ratio = gap_to_single_solves(result), np.median([case.ratios for case in result.cases])
+    check = f"errors within {gap:.0e} of single solves'; {ratio:.2f}× the best λ's"
+    yield Row(
+        "study-default", ours, "pytikhonov, 1,200 times one solve", 1200 * each, 5, check, gap < 1e-6 and ratio < 1.1
+    )

@@ -60,7 +60,7 @@ class Discrepancy(NoiseAwareRule):
         if target > 0 or not choice.failures:
             return choice
         least = np.array([np.inf if curve is None else curve.values.min() for curve in choice.curves])
-        rounding = least <= _ROUNDING * family.spectrum.scale
+        rounding = least <= _ROUNDING * family.spectrum.scale * np.sqrt(1 + family.spectrum.removed)
         return first_crossing(objective, np.where(rounding, least.clip(0), 0), no_root)
 
 
