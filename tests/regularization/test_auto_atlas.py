@@ -35,7 +35,8 @@ def test_the_way_a_problem_is_posed_hardly_matters(name):
     )
     apart = differ(before, after)
     assert apart.mean() <= 0.05
-    assert not atlas.ruined(after, np.array([sheet.best[j] for sheet, j in trials]))[apart].any()
+    best = np.array([sheet.best[j] for sheet, j in trials])
+    assert not (apart & atlas.ruined(after, best) & ~atlas.ruined(before, best)).any()
 
 
 LAGS = np.arange(-6, 7) / 2

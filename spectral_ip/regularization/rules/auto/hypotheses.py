@@ -70,6 +70,7 @@ EXACT = DECADES > 28
 """Where the noise is rounding error."""
 
 _SOURCES = np.array(list(product((1, 1.5, 2), (0, 1, 2, 4))))
+_CUTS = np.array([[10], [0.5], [0.03], [1e-3]])
 _SMOOTH_X = (*product((1, 4, 16), (1, 2, 4), (0, 300)), (1, 1.5, 30), (4, 1.5, 300))
 _SMOOTH_Y = tuple(product((1, 4), (1, 2), (0, 300)))
 
@@ -79,7 +80,8 @@ def signals(bands: Bands, c: Constants) -> Shapes:
     spectrum, of_x, of_y, white = bands.spectrum, bands.x.T, bands.y.T * bands.inside, bands.white
     sources = np.exp(_SOURCES @ [np.log(spectrum.s), -np.log(spectrum.ranks)])
     # A prior is often a smoothed solution, such as the blurred image, which leaves the strongest directions empty.
-    corrections = sources[: 3 * (bands.portrait.vectors.form.prior is not None)] * (1 - spectrum.s) ** 2
+    cuts = _CUTS[: len(_CUTS) * (bands.portrait.vectors.form.prior is not None)]
+    corrections = (sources[:3, None] * ((1 - spectrum.s) / (spectrum.s + cuts)) ** 2).reshape(-1, len(spectrum.s))
     # If y was chosen, x may be as large as the conditioning allows, less what the units of the columns account for.
     spread = np.log10(bands.portrait.vectors.spread)
     decades = max(np.log10(white.max() / white[white > 0].min()) / 2 - spread, 0)
