@@ -19,7 +19,7 @@ from spectral_ip.linalg.arrays import Array, as_points, as_positive
 from spectral_ip.linalg.cholesky import semidefinite_factor
 from spectral_ip.linalg.memory import require_memory
 from spectral_ip.operators import Inclusion
-from spectral_ip.operators.inclusion import RangeProjection
+from spectral_ip.operators.rkhs.inclusion import RangeProjection
 from spectral_ip.regularization.errors import ConvergenceError
 from spectral_ip.regularization.problem import solve
 from spectral_ip.spaces import RKHS, KernelExpansion

@@ -1,31 +1,22 @@
 """Operators between Hilbert spaces, their algebra and their singular systems."""
 
 # The base class reaches the algebra and the decompositions through this package, since they build on it.
-from spectral_ip.operators import (
-    actions,
-    algebra,
-    checks,
-    decompose,
-    functional,
-    harmonic,
-    matrix,
-    sampling,
-    singular,
-    stack,
-)
+from spectral_ip.operators import algebra, checks, decompose, functional, harmonic, matrix, singular, stack
 from spectral_ip.operators.base import Operator
+from spectral_ip.operators.calculus import actions
 from spectral_ip.operators.checks import check_adjoint
-from spectral_ip.operators.convolution import Convolution
-from spectral_ip.operators.derivative import Derivative
+from spectral_ip.operators.differential.derivative import Derivative
+from spectral_ip.operators.differential.gradient import Gradient, Laplacian
 from spectral_ip.operators.elementary import Identity, Multiplication
 from spectral_ip.operators.finite_rank import FiniteRankOperator
 from spectral_ip.operators.functional import FunctionOperator, asoperator
-from spectral_ip.operators.gradient import Gradient, Laplacian
-from spectral_ip.operators.inclusion import Inclusion
-from spectral_ip.operators.integral import IntegralOperator
+from spectral_ip.operators.integrals.convolution import Convolution
+from spectral_ip.operators.integrals.integral import IntegralOperator
 from spectral_ip.operators.kronecker import kron
 from spectral_ip.operators.matrix import MatrixOperator
-from spectral_ip.operators.sampling import SamplingOperator
+from spectral_ip.operators.rkhs import sampling
+from spectral_ip.operators.rkhs.inclusion import Inclusion
+from spectral_ip.operators.rkhs.sampling import SamplingOperator
 from spectral_ip.operators.singular import SingularSystem
 from spectral_ip.operators.stack import hstack, vstack
 

@@ -16,7 +16,7 @@ from spectral_ip.operators.base import Operator
 from spectral_ip.spaces import Block, FunctionSpace, Space
 
 if TYPE_CHECKING:
-    from spectral_ip.operators.sampling import SamplingOperator
+    from spectral_ip.operators.rkhs.sampling import SamplingOperator
     from spectral_ip.operators.singular import SingularSystem
 
 

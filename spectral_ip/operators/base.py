@@ -20,7 +20,7 @@ from spectral_ip.spaces import Block, CoordinateSpace, Space, coordinates
 
 if TYPE_CHECKING:
     from spectral_ip.linalg.transforms import Symbol
-    from spectral_ip.operators.sampling import SamplingOperator
+    from spectral_ip.operators.rkhs.sampling import SamplingOperator
     from spectral_ip.operators.singular import SingularSystem
 
 

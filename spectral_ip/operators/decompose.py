@@ -11,9 +11,9 @@ from spectral_ip.operators.algebra import Product
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.checks import checked_structure, require_true_adjoint
 from spectral_ip.operators.elementary import Basis
-from spectral_ip.operators.gram import kernel_system
 from spectral_ip.operators.harmonic import harmonic_system
 from spectral_ip.operators.matrix import MatrixOperator
+from spectral_ip.operators.rkhs.gram import kernel_system
 from spectral_ip.operators.singular import EXACT, SingularSystem
 from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, coordinates
 

@@ -15,7 +15,7 @@ from spectral_ip.operators.base import Operator
 from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, FunctionSpace, Space, coordinates
 
 if TYPE_CHECKING:
-    from spectral_ip.operators.sampling import SamplingOperator
+    from spectral_ip.operators.rkhs.sampling import SamplingOperator
     from spectral_ip.operators.singular import SingularSystem
 
 

@@ -9,8 +9,8 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.linalg.transforms import Symbol
 from spectral_ip.operators.base import Operator
-from spectral_ip.operators.convolution import as_boundary, as_grid
 from spectral_ip.operators.harmonic import is_even
+from spectral_ip.operators.integrals.convolution import as_boundary, as_grid
 from spectral_ip.operators.stack import Stack
 from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, FunctionSpace
 from spectral_ip.spaces.grids import Interval

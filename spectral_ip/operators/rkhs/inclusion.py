@@ -10,7 +10,7 @@ from spectral_ip.linalg.printing import legible
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.finite_rank import synthesis
 from spectral_ip.operators.matrix import MatrixOperator
-from spectral_ip.operators.sampling import SamplingOperator
+from spectral_ip.operators.rkhs.sampling import SamplingOperator
 from spectral_ip.spaces import L2, RKHS, Block, KernelExpansion
 from spectral_ip.spaces.measures import as_measure
 

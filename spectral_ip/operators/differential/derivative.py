@@ -8,7 +8,7 @@ from spectral_ip.linalg.polynomials import legendre_basis, to_legendre
 from spectral_ip.linalg.svd import dense_svd
 from spectral_ip.linalg.transforms import Symbol
 from spectral_ip.operators.decompose import from_triplets
-from spectral_ip.operators.gradient import Difference
+from spectral_ip.operators.differential.gradient import Difference
 from spectral_ip.operators.harmonic import is_even
 from spectral_ip.operators.matrix import MatrixOperator
 from spectral_ip.operators.singular import EXACT, SingularSystem

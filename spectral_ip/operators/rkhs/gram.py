@@ -18,7 +18,7 @@ from spectral_ip.operators.checks import rough_norm
 from spectral_ip.operators.elementary import Basis, Identity, Multiplication
 from spectral_ip.operators.finite_rank import synthesis
 from spectral_ip.operators.matrix import MatrixOperator
-from spectral_ip.operators.sampling import SamplingOperator
+from spectral_ip.operators.rkhs.sampling import SamplingOperator
 from spectral_ip.operators.singular import SingularSystem
 from spectral_ip.spaces import RKHS, CoordinateSpace, Euclidean, KernelExpansion
 

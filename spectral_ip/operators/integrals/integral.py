@@ -9,9 +9,9 @@ from spectral_ip.linalg.arrays import as_points, as_positive
 from spectral_ip.linalg.memory import require_memory
 from spectral_ip.operators.algebra import Adjoint
 from spectral_ip.operators.base import Operator
-from spectral_ip.operators.integration import Integrand
+from spectral_ip.operators.integrals.integration import Integrand
 from spectral_ip.operators.matrix import MatrixOperator
-from spectral_ip.operators.sampling import SamplingOperator
+from spectral_ip.operators.rkhs.sampling import SamplingOperator
 from spectral_ip.spaces import L2, FunctionSpace, Space, sample_space
 
 

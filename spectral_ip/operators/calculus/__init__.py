@@ -1,0 +1,1 @@
+"""Functions of an operator, and the numbers that describe it."""

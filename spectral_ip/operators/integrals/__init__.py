@@ -1,0 +1,1 @@
+"""Integral operators and convolutions, and the quadrature behind them."""

@@ -1,0 +1,1 @@
+"""Operators on a reproducing kernel Hilbert space, which has no coordinates."""
