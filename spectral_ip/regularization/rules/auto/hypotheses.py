@@ -19,23 +19,23 @@ from spectral_ip.regularization.rules.auto.bands import Bands
 class Constants:
     """What `validation/fit_default_rule.py` fits. Unless said, each is a log prior; docs/default-rule.md has them."""
 
-    white: float = 1.0
+    white: float = 0.0
     smooth: float = 1.0
     raised: float = 0.0
     wave: float = -5.0
     chosen: float = 5.0
-    chosen_smooth: float = -3.0
+    chosen_smooth: float = -2.0
     half: float = -2.0
     units: float = -6.0
     per_spread: float = 4.0
-    per_decade: float = 1.4
+    per_decade: float = 1.8
 
     red: float = -4.0
     smoothed: float = -5.0
     blue: float = -3.0
     model: float = -5.0
 
-    knee: float = 1.4
+    knee: float = 1.7
     """The log₁₀ of the ratio of signal to noise below which data become unlikely."""
     faint: float = 10.0
     per_removed: float = 1.0
@@ -45,7 +45,7 @@ class Constants:
 
     blur: float = 0.4
     """The standard deviation of the log of a band's variance about its hypothesis."""
-    redundant: float = 0.2
+    redundant: float = 0.1
     """The worth of a residual that is zero, over the log of its dimension."""
     belief: float = 2.0
     """The weight of a stated noise level."""
