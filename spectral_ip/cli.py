@@ -87,7 +87,7 @@ def _parser() -> _Parser:
 
 
 def _verify(options: argparse.Namespace) -> int:
-    from spectral_ip.symbolic import report
+    from spectral_ip.symbolic.papers import report
 
     return report.main()
 

@@ -98,5 +98,5 @@ def test_help_lists_the_choices():
 
 
 def test_verify_returns_the_reports_status(monkeypatch):
-    monkeypatch.setattr("spectral_ip.symbolic.report.main", lambda: 1)
+    monkeypatch.setattr("spectral_ip.symbolic.papers.report.main", lambda: 1)
     assert main(["verify"]) == 1

@@ -1,12 +1,12 @@
 """Proved constants: suprema, inequalities, the theory of filters, and arbitrary precision."""
 
-from .guarantees import FilterTheory, theory
-from .paper import Catalogue, Entry, catalogue
+from .arithmetic.roots import Root
+from .filter_theory.guarantees import FilterTheory, theory
+from .filter_theory.rates import Rate
+from .papers.catalogue import Catalogue, Entry, catalogue
 from .precise import PreciseOperator, PreciseSolution
 from .prover import supremum, verify_bound, verify_identity, verify_limit, verify_supremum
-from .rates import Rate
 from .results import Enclosure, Supremum, Verdict, Witness
-from .roots import Root
 
 __all__ = [
     "Catalogue",

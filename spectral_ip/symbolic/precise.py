@@ -16,9 +16,9 @@ from mpmath import mp
 from spectral_ip.filters import CGLS, TSVD, Filter, IterativeFilter
 from spectral_ip.linalg.arrays import as_count
 
-from .namespaces import MPMATH, with_numbers
+from .arithmetic.reading import as_written
+from .filter_theory.namespaces import MPMATH, with_numbers
 from .prover import as_expression
-from .reading import as_written
 
 _GUARD = 15
 _SIZES = (12, 18, 24, 32, 42, 54, 70, 90, 116)

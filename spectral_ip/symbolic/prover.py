@@ -11,15 +11,15 @@ from typing import Any, TypeVar
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from .asymptotics import decide_limit
+from .arithmetic.printing import show
 from .audit import audited_supremum, audited_verdict
-from .claims import decide
 from .deadline import Stuck
-from .faces import supremum_with_zeros, verdict_with_zeros
-from .problem import Problem
-from .regions import show
 from .results import Supremum, Verdict, supremum_tex, tex
 from .statement import Kind, Landmarks, Statement
+from .suprema.asymptotics import decide_limit
+from .suprema.claims import decide
+from .suprema.objective import Objective
+from .suprema.zero_parameters import supremum_with_zeros, verdict_with_zeros
 from .worker import call
 
 T = TypeVar("T")
@@ -81,11 +81,13 @@ def _statement(
     return Statement(kind, f, claimed, variable, domain, ranges)
 
 
-def _run(job: Callable[[Problem], T], statement: Statement) -> T:
-    return job(Problem.of(statement, Landmarks()))
+def _run(job: Callable[[Objective], T], statement: Statement) -> T:
+    return job(Objective.of(statement, Landmarks()))
 
 
-def ask(job: Callable[[Problem], T], f: sp.Expr, t: sp.Symbol, domain: sp.Interval, where: Ranges, timeout: float) -> T:
+def ask(
+    job: Callable[[Objective], T], f: sp.Expr, t: sp.Symbol, domain: sp.Interval, where: Ranges, timeout: float
+) -> T:
     """Run a job on a function in the worker; raises `Stuck` if it fails."""
     result: T = call(_run, job, _statement("limit", f, sp.S.Zero, t, domain, where), timeout=timeout)
     return result

@@ -23,7 +23,6 @@ from typing import Any, TypeVar
 import sympy as sp
 
 from .deadline import Expired, Stuck, watch, within
-from .numerics import replace_numerics
 
 T = TypeVar("T")
 
@@ -35,7 +34,9 @@ sys.path[:], folders = pickle.load(sys.stdin.buffer)
 for name, folder in folders.items():
     sys.modules[name] = types.ModuleType(name)
     sys.modules[name].__path__ = [folder]
+from spectral_ip.symbolic.arithmetic.numerics import replace_numerics
 from spectral_ip.symbolic.worker import serve
+replace_numerics()
 serve()
 """
 _idle: dict[int, list[subprocess.Popen[bytes]]] = {}
@@ -64,7 +65,6 @@ def serve() -> None:
     """The child's loop: read a job, write its result or its error."""
     requests, replies, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
     sys.set_int_max_str_digits(0)
-    replace_numerics()
     watch()
     while True:
         try:

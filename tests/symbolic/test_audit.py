@@ -6,7 +6,8 @@ import mpmath
 import pytest
 import sympy as sp
 
-from spectral_ip.symbolic import Enclosure, Verdict, Witness, prover, reading, supremum, verify_bound, verify_limit
+from spectral_ip.symbolic import Enclosure, Verdict, Witness, prover, supremum, verify_bound, verify_limit
+from spectral_ip.symbolic.arithmetic import reading
 from spectral_ip.symbolic.audit import audited_supremum, audited_verdict
 from spectral_ip.symbolic.audit.arithmetic import NoValue, arithmetic
 from spectral_ip.symbolic.audit.evaluation import Place

@@ -8,7 +8,7 @@ import sympy as sp
 import spectral_ip as sip
 from spectral_ip.filters import ARRAYS
 from spectral_ip.symbolic import theory
-from spectral_ip.symbolic.namespaces import MPMATH, SYMPY
+from spectral_ip.symbolic.filter_theory.namespaces import MPMATH, SYMPY
 
 
 class Clipped(sip.Filter):

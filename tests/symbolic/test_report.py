@@ -2,7 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from spectral_ip.symbolic import Catalogue, catalogue, report
+from spectral_ip.symbolic import Catalogue, catalogue
+from spectral_ip.symbolic.papers import report
 
 
 @pytest.fixture(scope="module")

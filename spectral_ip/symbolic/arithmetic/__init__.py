@@ -1,0 +1,1 @@
+"""Numbers and expressions: intervals, exact algebra, roots, and the gate that reads a claim."""

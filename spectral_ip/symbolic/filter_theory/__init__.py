@@ -1,0 +1,1 @@
+"""The constants and rates of a filter."""

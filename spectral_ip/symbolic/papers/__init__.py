@@ -1,0 +1,1 @@
+"""Published statements, each put to the prover."""

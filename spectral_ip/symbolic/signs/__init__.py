@@ -1,0 +1,1 @@
+"""The sign of an expression throughout a region. These modules call one another recursively."""

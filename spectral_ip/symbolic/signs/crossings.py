@@ -1,0 +1,195 @@
+"""Zeros that have no formula, counted on pieces where the function is proved to be monotone."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import pairwise
+
+import sympy as sp
+from mpmath import libmp as raw
+
+from ..arithmetic.intervals import attempt, box_sign, enclose, exact, is_finite, middle
+from ..arithmetic.printing import show
+from ..arithmetic.roots import Root, X
+from ..deadline import Stuck, Undefined
+from . import constants, limits, signs, smooth
+from .regions import Region, Split, cells
+
+# A piece is an interval on which h/divisor is monotone: its cell, that quotient, the divisor's sign
+# and the direction. It therefore holds at most one zero of h, unless the direction is 0.
+Piece = tuple[Region, sp.Expr, int, int]
+
+
+def conclude(
+    h: sp.Expr,
+    x: sp.Symbol,
+    points: Sequence[sp.Expr],
+    sides: Sequence[int],
+    region: Region,
+    reason: str | None,
+) -> int:
+    """Record the zeros of h and the signs between them; return the sign if there is only one."""
+    if reason:
+        where = f"is zero only at {x} = {', '.join(map(show, points))}" if points else "has no zero"
+        pattern = ", ".join("0+-"[side] for side in sides)
+        region.note(f"For {region.span(x)}, {show(h)} {where} (sign {pattern}): {reason}.")
+    if points:
+        raise Split(x, region.bounds[x], points, h, sides)
+    return sides[0]
+
+
+def _divisor(h: sp.Expr, x: sp.Symbol) -> sp.Expr:
+    """A factor to divide h by, so that differentiating removes a logarithm or a whole group of terms."""
+    groups: dict[tuple[sp.Expr, sp.Expr], sp.Expr] = defaultdict(lambda: sp.S.Zero)
+    for term in sp.Add.make_args(h):
+        plain = logs = others = sp.S.One
+        for f in sp.Mul.make_args(term):
+            base, n = f.as_base_exp()
+            if not f.has(x) or (base == x and n.is_Rational):
+                plain *= f
+            elif isinstance(base, sp.log | sp.atan | sp.erf) and n.is_Integer:
+                logs *= f
+            else:
+                others *= f
+        groups[logs, others] += plain
+    if len(groups) == 1:
+        return next(iter(groups))[1]
+
+    def rank(key: tuple[sp.Expr, sp.Expr]) -> tuple[int, int, int]:
+        degree = 0 if key[0] == 1 else sum(f.as_base_exp()[1] for f in sp.Mul.make_args(key[0]))
+        return (
+            -degree,
+            -sp.count_ops(key[0]),
+            len(sp.Add.make_args(groups[key].as_independent(x, as_Add=False)[1])),
+        )
+
+    key = min(groups, key=rank)
+    return groups[key] * key[1]
+
+
+def _rolle(h: sp.Expr, x: sp.Symbol, region: Region) -> list[Piece]:
+    if region.depth >= 7 or sp.count_ops(h) > 3000:
+        raise Stuck(f"the zeros of {show(h)} were not isolated by repeated differentiation")
+    divisor = _divisor(h, x)
+
+    def monotone(cell: Region) -> tuple[sp.Expr, int, int]:
+        if not (side := signs.sign(divisor, cell)):
+            raise Stuck(f"a coefficient of {show(h)} vanishes")
+        return h / divisor, side, signs.sign(sp.diff(h / divisor, x), cell)
+
+    inner = replace(region.between(x, *region.bounds[x]), depth=region.depth + 1)
+    return [(cell, *found) for cell, found in cells(inner, x, monotone)]
+
+
+def _bisected(h: sp.Expr, x: sp.Symbol, region: Region) -> list[Piece]:
+    """Halve a bounded interval until h or h′ has one sign on each part, by interval arithmetic."""
+    lo, hi = region.bounds[x]
+    if h.free_symbols != {x} or not (lo.is_number and hi.is_number) or sp.oo in (-lo, hi):
+        raise Stuck(f"the zeros of {show(h)} cannot be isolated for {region.span(x)}")
+    derivatives = [sp.diff(h, x)]
+    pieces: list[Piece] = []
+    pending = [(lo, hi)]
+    for _ in range(1500):
+        a, b = pending.pop()
+        left, right = enclose(a, 96), enclose(b, 96)
+        boxes, cell = {x: (left[0], right[1])}, region.between(x, a, b)
+        if side := box_sign(attempt(h, 96, boxes)):
+            pieces.append((cell, sp.S.One, side, 0))
+        elif direction := _slope(derivatives, x, cell, a == lo, b == hi):
+            pieces.append((cell, h, 1, direction))
+        elif raw.mpf_lt(left[1], right[0]) and is_finite(boxes[x]):
+            centre = middle(left[1], right[0])
+            if abs(centre[2]) > 300:
+                break
+            pending += [(exact(centre), b), (a, exact(centre))]
+        else:
+            break
+        if not pending:
+            return pieces
+    raise Stuck(f"the zeros of {show(h)} were not isolated by bisection")
+
+
+def _slope(derivatives: list[sp.Expr], x: sp.Symbol, cell: Region, first: bool, last: bool) -> int:
+    """The sign of h′ on a cell, or 0. At an outer end, by Taylor's theorem where derivatives vanish.
+
+    `derivatives` starts at h′ and is extended as needed.
+    """
+    a, b = cell.bounds[x]
+    boxes = {x: (enclose(a, 96)[0], enclose(b, 96)[1])}
+    for order in range(6):
+        if order == len(derivatives):
+            derivatives.append(sp.diff(derivatives[-1], x))
+        derivative = derivatives[order]
+        if found := box_sign(attempt(derivative, 96, boxes)):
+            return found if first else int(found * (-1) ** order)
+        try:
+            if first == last or signs.sign(smooth.value_at(derivative, x, a if first else b, cell, True), cell):
+                break
+        except Undefined:
+            break
+    return 0
+
+
+def _sign_near(h: sp.Expr, x: sp.Symbol, piece: Piece, end: int) -> int:
+    """The sign of h just inside the left (0) or right (1) end of a piece."""
+    cell, quotient, side, direction = piece
+    point, inward = cell.bounds[x][end], 1 - 2 * end
+    if quotient == 1:
+        return side
+    if point not in (sp.oo, -sp.oo):
+        with suppress(Undefined):
+            if found := signs.sign(smooth.value_at(h, x, point, cell, continuous=True), cell):
+                return found
+    limit = limits.limit(quotient, x, point, inward, cell)
+    return side * (signs.compare(limit, sp.S.Zero, cell) or inward * direction)
+
+
+def _crossing(h: sp.Expr, x: sp.Symbol, cell: Region, direction: int) -> sp.Expr:
+    lo, hi = cell.bounds[x]
+    if h.free_symbols == {x} and lo.is_number and hi.is_number:
+        return Root(h.xreplace({x: X}), lo, hi, direction)
+    for guess in constants.solutions(h, x):
+        with suppress(Stuck):
+            inside = signs.compare(lo, guess, cell) < 0 < signs.compare(hi, guess, cell)
+            if inside and signs.sign(smooth.value_at(h, x, guess, cell), cell) == 0:
+                return guess
+    raise Stuck(f"{show(h)} has a zero in {x} that depends on the parameters and has no closed form")
+
+
+def _from_pieces(h: sp.Expr, x: sp.Symbol, pieces: list[Piece], region: Region, reason: str) -> int:
+    points: list[sp.Expr] = []
+    sides: list[int] = []
+    for before, piece in pairwise([None, *pieces]):
+        assert piece is not None
+        cell, _, side, direction = piece
+        left = _sign_near(h, x, piece, 0)
+        start = cell.bounds[x][0]
+        if before is None:
+            sides.append(left)
+        elif signs.sign(smooth.value_at(h, x, start, cell), cell) == 0:
+            points.append(start)
+            sides.append(left)
+        if left * side * direction < 0 and _sign_near(h, x, piece, 1) != left:
+            points.append(_crossing(h, x, cell, -left))
+            sides.append(-left)
+    return conclude(h, x, points, sides, region, reason)
+
+
+def sign_by_monotone_pieces(h: sp.Expr, x: sp.Symbol, region: Region) -> int:
+    """The sign of h by Rolle's theorem, or failing that by bisection; raises `Split` with any zeros."""
+    if not any(f.has(x) for f in h.atoms(sp.sin, sp.cos)):
+        try:
+            pieces, divisor = _rolle(h, x, region), _divisor(h, x)
+            cuts = ", ".join(show(cell.bounds[x][0]) for cell, *_ in pieces[1:])
+            reason = f"its quotient by {show(divisor)}" if divisor.has(x) else "it"
+            reason += f" is monotone between cuts at {cuts}" if cuts else " is monotone"
+            return _from_pieces(h, x, pieces, region, f"{reason}, so the signs at the ends count its zeros")
+        except Stuck:
+            if region.depth or h.free_symbols != {x} or sp.oo in region.bounds[x]:
+                raise
+    pieces = _bisected(h, x, region)
+    reason = f"by interval arithmetic it is non-zero or monotone on each of {len(pieces)} pieces"
+    return _from_pieces(h, x, pieces, region, reason)

@@ -1,0 +1,242 @@
+"""One-sided limits, from the leading term c·εᵖ·|log ε|^q·exp(E) at a distance ε → 0⁺.
+
+`sympy.limit` is not used: every sign and comparison of exponents here is one that `signs` proved,
+so a limit that depends on a parameter splits into cases.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import sympy as sp
+
+from ..arithmetic.algebra import factors
+from ..arithmetic.printing import show
+from ..deadline import Stuck, Undefined
+from . import signs, smooth
+from .regions import Region
+
+EPSILON = sp.Dummy("epsilon", positive=True)
+_LOG = -sp.log(EPSILON)
+
+
+class Term(NamedTuple):
+    """c·εᵖ·|log ε|^q·exp(E). E is 0 or outgrows log ε; c is 0 only for the zero function."""
+
+    c: sp.Expr
+    p: sp.Expr = sp.S.Zero
+    q: sp.Expr = sp.S.Zero
+    E: sp.Expr = sp.S.Zero
+
+    def times(self, other: Term) -> Term:
+        return Term(self.c * other.c, self.p + other.p, self.q + other.q, self.E + other.E)
+
+    def to(self, n: sp.Expr) -> Term:
+        return Term(self.c**n, self.p * n, self.q * n, sp.expand_mul(self.E * n))
+
+    @property
+    def scale(self) -> sp.Expr:
+        return EPSILON**self.p * _LOG**self.q * sp.exp(self.E)
+
+
+_ZERO = Term(sp.S.Zero)
+
+
+class _Expansion:
+    def __init__(self, region: Region) -> None:
+        self.region = region
+        self.known: dict[sp.Expr, Term] = {}
+        self.steps = 0
+
+    def sign(self, e: sp.Expr) -> int:
+        return signs.sign(e, self.region)
+
+    def growth(self, term: Term) -> int:
+        """+1, 0 or −1 as the term's scale tends to ∞, 1 or 0."""
+        return self.sign(self.lead(term.E).c) or -self.sign(term.p) or self.sign(term.q)
+
+    def limit(self, e: sp.Expr) -> sp.Expr:
+        if e.is_Add:
+            # Where the terms have limits that add up, nothing needs to be known about how they cancel.
+            parts = [self.limit(part) for part in e.args]
+            if len(infinite := {sp.oo, -sp.oo} & set(parts)) < 2:
+                return infinite.pop() if infinite else sp.Add(*parts)
+        term = self.lead(e)
+        growth = self.growth(term) if term.c != 0 else 0
+        return term.c if growth == 0 else sp.S.Zero if growth < 0 else self.sign(term.c) * sp.oo
+
+    def lead(self, e: sp.Expr) -> Term:
+        if e not in self.known:
+            term = self.compute(e)
+            self.known[e] = _ZERO if term.c == 0 else term
+        return self.known[e]
+
+    def compute(self, e: sp.Expr) -> Term:
+        if not e.has(EPSILON):
+            return Term(e) if self.sign(e) else _ZERO
+        if e == EPSILON:
+            return Term(sp.S.One, sp.S.One)
+        if e.is_Add:
+            return self.sum(e)
+        if e.is_Mul:
+            result = Term(sp.S.One)
+            for part in e.args:
+                result = result.times(self.lead(part))
+            return result
+        if isinstance(e, sp.exp):
+            return self.exp(e.args[0])
+        if e.is_Pow and e.exp.has(EPSILON):
+            return self.exp(e.exp * sp.log(e.base))
+        if e.is_Pow:
+            base = self.lead(e.base)
+            if not (e.exp.is_Integer and e.exp > 0) and self.sign(base.c) not in (
+                (1, -1) if e.exp.is_Integer else (1,)
+            ):
+                raise Stuck(f"{show(e)} has no real leading term")
+            return base.to(e.exp)
+        if isinstance(e, sp.log):
+            return self.log(e.args[0])
+        return self.analytic(e)
+
+    def largest(self, e: sp.Expr) -> list[Term]:
+        """The leading terms of those summands that are of the greatest order."""
+        best: list[Term] = []
+        for term in map(self.lead, sp.Add.make_args(e)):
+            if term.c != 0:
+                order = self.growth(term.times(best[0].to(-sp.S.One))) if best else 1
+                best = [term] if order > 0 else [*best, term] if order == 0 else best
+        return best
+
+    def sum(self, e: sp.Expr) -> Term:
+        best = self.largest(e)
+        if not best:
+            return _ZERO
+        if self.sign(total := sp.Add(*(term.c for term in best))):
+            return best[0]._replace(c=total)
+        self.steps += 1
+        if self.steps > 40:
+            raise Stuck("the terms of a limit keep cancelling")
+        content, parts = factors(self.balanced(e))
+        result = Term(content)
+        for f, m in parts:
+            factor = self.cancelling(f)
+            if factor.c == 0 and m < 0:
+                raise Stuck("a denominator of a limit vanishes")
+            result = result.times(factor.to(sp.Integer(m)))
+        return result
+
+    def cancelling(self, e: sp.Expr) -> Term:
+        """l'Hôpital's rule: a sum whose largest terms cancel is, over their scale, the integral of its derivative."""
+        best = self.largest(e)
+        if not best or self.sign(sp.Add(*(term.c for term in best))):
+            return self.lead(e)
+        # The sum over this scale tends to 0. Dividing by a vanishing power would undo the rule's progress.
+        scale = best[0]._replace(c=sp.S.One)
+        if self.growth(scale._replace(E=sp.S.Zero)) <= 0:
+            scale = Term(sp.S.One, E=scale.E)
+        slope = self.lead(sp.Add(*(sp.diff(self.over(term, scale), EPSILON) for term in sp.Add.make_args(e))))
+        if slope.c == 0:
+            return _ZERO
+        if self.lead(slope.E).c != 0:
+            integral = slope.times(self.lead(sp.diff(slope.E, EPSILON)).to(-sp.S.One))
+        elif self.sign(slope.p + 1) > 0:
+            integral = Term(slope.c / (slope.p + 1), slope.p + 1, slope.q)
+        elif self.sign(slope.p + 1) == 0 and self.sign(slope.q + 1) < 0:
+            integral = Term(-slope.c / (slope.q + 1), sp.S.Zero, slope.q + 1)
+        else:
+            raise Stuck("the terms of a limit do not cancel as they should")
+        return integral.times(scale)
+
+    @staticmethod
+    def over(e: sp.Expr, scale: Term) -> sp.Expr:
+        return sp.Add(*(sp.powsimp(term / scale.scale, combine="exp") for term in sp.Add.make_args(e)))
+
+    def balanced(self, e: sp.Expr) -> sp.Expr:
+        """Take the scale out of each root and logarithm, as in √(1/ε + 4) = √(1 + 4ε)/√ε."""
+        if not e.has(EPSILON) or not e.args:
+            return e
+        args = [self.balanced(arg) for arg in e.args]
+        if (isinstance(e, sp.log) or (e.is_Pow and not e.exp.is_Integer)) and args[0].has(EPSILON):
+            inside = sp.expand_mul(args[0])
+            scale = self.largest(inside)[0]._replace(q=sp.S.Zero)
+            rest = self.over(inside, scale)
+            if e.is_Pow:
+                return rest ** args[1] * EPSILON ** (scale.p * args[1]) * sp.exp(scale.E * args[1])
+            return sp.log(rest) - scale.p * _LOG + scale.E
+        return e.func(*args)
+
+    def exp(self, u: sp.Expr) -> Term:
+        result = Term(sp.S.One)
+        for _ in range(12):
+            if (value := self.limit(u)) not in (sp.oo, -sp.oo):
+                return result.times(Term(sp.exp(value)))
+            term = self.lead(u)
+            order = self.growth(term._replace(q=term.q - 1))
+            if order < 0 or term.E != 0:
+                break
+            result = result.times(Term(sp.S.One, E=term.c * term.scale) if order else Term(sp.S.One, -term.c))
+            u = sp.expand_mul(u - term.c * term.scale)
+        raise Stuck(f"exp({show(u)}) is outside the scale of powers, logarithms and single exponentials")
+
+    def log(self, u: sp.Expr) -> Term:
+        term = self.lead(u)
+        if self.sign(term.c) <= 0:
+            raise Stuck(f"log({show(u)}) has no real leading term")
+        if self.lead(term.E).c != 0:
+            return self.lead(term.E)
+        if self.sign(term.p):
+            return Term(-term.p, q=sp.S.One)
+        if self.sign(term.q):
+            raise Stuck("a logarithm of a logarithm is outside the scale of the limits")
+        return Term(sp.log(term.c)) if self.sign(term.c - 1) else self.lead(u - 1)
+
+    def analytic(self, e: sp.Expr) -> Term:
+        """Taylor's first non-zero term."""
+        if not isinstance(e, sp.sin | sp.cos | sp.atan | sp.erf):
+            raise Stuck(f"the limit of {e.func.__name__} is not supported")
+        centre = self.limit(e.args[0])
+        if centre in (sp.oo, -sp.oo):
+            if isinstance(e, sp.sin | sp.cos):
+                raise Stuck(f"{e.func.__name__} oscillates without end")
+            return Term(e.func(centre))
+        if self.sign(value := e.func(centre)):
+            return Term(value)
+        # All four functions have only simple zeros.
+        return Term(e.func(EPSILON).fdiff().xreplace({EPSILON: centre})).times(self.lead(e.args[0] - centre))
+
+    def outer_limit(self, e: sp.Expr) -> sp.Expr:
+        """The limit, also of log log t and exp(−eᵗ), which have no leading term in the scale."""
+        try:
+            return self.limit(e)
+        except Stuck:
+            if not (e.is_Add or e.is_Mul or isinstance(e, sp.exp | sp.log)):
+                raise
+            parts = [self.outer_limit(part) for part in e.args]
+            # Signs stand for finite factors, so that sympy is never left to judge 0·∞.
+            if infinite := {sp.oo, -sp.oo} & set(parts):
+                parts = [p if p in infinite else sp.Integer(self.sign(p)) for p in parts]
+            if (result := e.func(*parts)) in (sp.nan, sp.zoo) or (isinstance(e, sp.log) and not infinite):
+                raise
+            return result
+
+
+def _shifted(e: sp.Expr, x: sp.Symbol, point: sp.Expr, inward: int) -> sp.Expr:
+    return e.xreplace({x: -inward / EPSILON if point in (sp.oo, -sp.oo) else point + inward * EPSILON})
+
+
+def power_at_infinity(e: sp.Expr, x: sp.Symbol, region: Region) -> sp.Expr:
+    """The n with e ~ xⁿ as x → ∞, up to logarithms; ±∞ for exponential growth or decay, and −∞ for 0."""
+    expansion = _Expansion(region)
+    term = expansion.lead(_shifted(smooth.resolve(e, region), x, sp.oo, -1))
+    exponential = -1 if term.c == 0 else expansion.sign(expansion.lead(term.E).c)
+    return exponential * sp.oo if exponential else sp.expand(-term.p)
+
+
+def limit(e: sp.Expr, x: sp.Symbol, point: sp.Expr, inward: int, region: Region) -> sp.Expr:
+    """The limit of `e` as x tends to an end of its interval from the right (+1) or the left (−1)."""
+    e = smooth.resolve(e, region)
+    if point not in (sp.oo, -sp.oo):
+        with suppress(Undefined):
+            return smooth.value_at(e, x, point, region, continuous=True)
+    return _Expansion(region).outer_limit(_shifted(e, x, point, inward))

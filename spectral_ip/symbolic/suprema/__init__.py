@@ -1,0 +1,1 @@
+"""Suprema and claims: the methods that decide them, built on signs."""
