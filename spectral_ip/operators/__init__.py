@@ -1,9 +1,9 @@
 """Operators between Hilbert spaces, their algebra and their singular systems."""
 
 # The base class reaches the algebra and the decompositions through this package, since they build on it.
-from spectral_ip.operators import algebra, checks, decompose, functional, harmonic, matrix, singular, stack
+from spectral_ip.operators import algebra, decompose, functional, harmonic, singular
 from spectral_ip.operators.base import Operator
-from spectral_ip.operators.calculus import actions
+from spectral_ip.operators.calculus import actions, norms
 from spectral_ip.operators.checks import check_adjoint
 from spectral_ip.operators.differential.derivative import Derivative
 from spectral_ip.operators.differential.gradient import Gradient, Laplacian
@@ -14,7 +14,6 @@ from spectral_ip.operators.integrals.convolution import Convolution
 from spectral_ip.operators.integrals.integral import IntegralOperator
 from spectral_ip.operators.kronecker import kron
 from spectral_ip.operators.matrix import MatrixOperator
-from spectral_ip.operators.rkhs import sampling
 from spectral_ip.operators.rkhs.inclusion import Inclusion
 from spectral_ip.operators.rkhs.sampling import SamplingOperator
 from spectral_ip.operators.singular import SingularSystem
@@ -39,15 +38,12 @@ __all__ = [
     "algebra",
     "asoperator",
     "check_adjoint",
-    "checks",
     "decompose",
     "functional",
     "harmonic",
     "hstack",
     "kron",
-    "matrix",
-    "sampling",
+    "norms",
     "singular",
-    "stack",
     "vstack",
 ]

@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from spectral_ip import operators as ops
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.linalg.transforms import Symbol, combine
 from spectral_ip.operators.base import Operator
-from spectral_ip.spaces import Block, FunctionSpace, Space
+from spectral_ip.spaces import Block, Space
 
 if TYPE_CHECKING:
     from spectral_ip.operators.rkhs.sampling import SamplingOperator
@@ -46,21 +45,13 @@ class Adjoint(Operator):
         return self.H.cheap_svd and self.H.cheap_svd.H
 
     def _dense_svd(self) -> SingularSystem:
-        # A stack side by side is the adjoint of one, but it is its own columns that may be graded.
-        return super()._dense_svd() if isinstance(self.H, ops.stack.Stack) else self.H.svd().H
+        return self.H.svd().H
 
     def _identity_part(self) -> complex:
         return self.H._identity_part().conjugate()
 
     def _sampled(self, sampling: SamplingOperator) -> Operator | None:
-        A = self.H
-        if isinstance(A, Scaled):
-            return compose(sampling, A.operator.H) * A.scalar.conjugate()
-        if isinstance(A, Sum):
-            return Sum(*(compose(sampling, part.H) for part in A.parts))
-        if isinstance(A, Product):
-            return functools.reduce(compose, [sampling, *(part.H for part in reversed(A.parts))])
-        return None
+        return self.H._adjoint_sampled(sampling)
 
     def _symbol(self) -> Symbol | None:
         symbol = self.H._symbol()
@@ -105,6 +96,12 @@ class Scaled(Operator):
     def squared_matmat(self, block: Array) -> Array | None:
         return self.operator.squared_matmat(block * abs(self.scalar) ** 2)
 
+    def _interpolates(self) -> bool:
+        return self.operator._interpolates()
+
+    def _adjoint_sampled(self, sampling: SamplingOperator) -> Operator:
+        return compose(sampling, self.operator.H) * self.scalar.conjugate()
+
 
 class Sum(Operator):
     """A + B + …"""
@@ -137,7 +134,13 @@ class Sum(Operator):
         return Sum(*(compose(sampling, part) for part in self.parts))
 
     def _fused(self, right: Operator) -> Operator | None:
-        return Sum(*(compose(part, right) for part in self.parts)) if samples(self) else None
+        return Sum(*(compose(part, right) for part in self.parts)) if self._interpolates() else None
+
+    def _interpolates(self) -> bool:
+        return any(part._interpolates() for part in self.parts)
+
+    def _adjoint_sampled(self, sampling: SamplingOperator) -> Operator:
+        return Sum(*(compose(sampling, part.H) for part in self.parts))
 
 
 class Product(Operator):
@@ -176,6 +179,16 @@ class Product(Operator):
             result = None if result is None else part.squared_matmat(result)
         return result
 
+    def _has_given_entries(self) -> bool:
+        mixing = [part for part in self.parts if not part.monomial]
+        return len(mixing) <= 1 and all(part._has_given_entries() for part in mixing)
+
+    def _interpolates(self) -> bool:
+        return self.parts[-1]._interpolates()
+
+    def _adjoint_sampled(self, sampling: SamplingOperator) -> Operator:
+        return functools.reduce(compose, [sampling, *(part.H for part in reversed(self.parts))])
+
 
 def _absolute(operator: Operator) -> Symbol | None:
     symbol = operator._symbol()
@@ -196,15 +209,6 @@ def compose(left: Operator, right: Operator) -> Operator:
     if fused is second[0] and len(first) == 1:
         return right
     return functools.reduce(compose, [*first[:-1], fused, *second[1:]])
-
-
-def samples(operator: Operator) -> bool:
-    """Whether some term of the operator starts by interpolating its argument at points."""
-    if isinstance(operator, Product):
-        return samples(operator.parts[-1])
-    if isinstance(operator, ops.sampling.SamplingOperator):
-        return isinstance(operator.domain, FunctionSpace)
-    return isinstance(operator, Scaled | Sum | ops.stack.Stack) and any(map(samples, operator.parts))
 
 
 def factors(operator: Operator) -> tuple[Operator, ...]:

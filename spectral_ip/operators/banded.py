@@ -8,7 +8,6 @@ from scipy import sparse
 
 from spectral_ip.linalg.arrays import Array, column_norms
 from spectral_ip.operators.base import Operator
-from spectral_ip.operators.matrix import MatrixOperator
 from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, coordinates
 
 _WIDEST = 32
@@ -49,12 +48,12 @@ class BandedInverse(Operator):
 
 def banded_inverse(L: Operator) -> BandedInverse | None:
     """Return an operator with ‖L·inverse·z‖ = ‖z‖, if L is sparse and banded and substitution is stable for it."""
-    if not (isinstance(L, MatrixOperator) and sparse.issparse(L.matrix)):
+    if not sparse.issparse(entries := L._entries()):
         return None
     X, weights = coordinates(L.domain, "a penalty"), coordinates(L.codomain, "a penalty").weights
     if weights is None:
         return None
-    whole = sparse.csr_array(sparse.diags_array(np.sqrt(weights.ravel())) @ L.matrix)
+    whole = sparse.csr_array(sparse.diags_array(np.sqrt(weights.ravel())) @ entries)
     matrix = whole[np.flatnonzero(abs(whole).sum(axis=1))]
     try:
         with np.errstate(all="ignore"):

@@ -47,16 +47,6 @@ def is_matrix_free(A: Operator) -> bool:
     return in_coordinates and not (is_small(A) or can_be_dense(A)) and A.cheap_svd is None
 
 
-def has_given_entries(A: Operator) -> bool:
-    """Whether each entry has full relative accuracy, as given ones do. A computed column may be rounding noise."""
-    if isinstance(A, Product):
-        mixing = [part for part in A.parts if not part.monomial]
-        return len(mixing) <= 1 and all(map(has_given_entries, mixing))
-    if A.rearranges:
-        return all(map(has_given_entries, A.parts))
-    return isinstance(A, MatrixOperator)
-
-
 def cheap_system(A: Operator) -> SingularSystem | None:
     """Return the system from structure, from a kernel's Gram matrix or by the range finder, if one applies."""
     require_true_adjoint(A)
@@ -67,7 +57,7 @@ def cheap_system(A: Operator) -> SingularSystem | None:
     if (symbol := A._symbol()) is not None:
         return harmonic_system(A.domain, symbol)
     if min(A.shape) >= _LOW_RANK_FROM and is_stored(A):
-        triplets = low_rank_svd(whitened_matrix(A), graded=has_given_entries(A))
+        triplets = low_rank_svd(whitened_matrix(A), graded=A._has_given_entries())
         return triplets and from_triplets(A, triplets, "range finder")
     return None
 
@@ -75,7 +65,7 @@ def cheap_system(A: Operator) -> SingularSystem | None:
 def dense_system(A: Operator) -> SingularSystem:
     """Return the system by LAPACK."""
     matrix = whitened_matrix(A)
-    if has_given_entries(A) and (triplets := graded_svd(matrix)):
+    if A._has_given_entries() and (triplets := graded_svd(matrix)):
         return from_triplets(A, triplets, "svd", EXACT)
     return from_triplets(A, dense_svd(matrix), "svd")
 
@@ -107,7 +97,7 @@ def whitened_matrix(A: Operator) -> Array:
     m, n = A.shape
     remedy = "ask for svd(rank=k), or call solve, which needs only the operator's action"
     require_memory(3 * m * n + 5 * min(m, n) ** 2, f"the dense SVD of a {m:,} × {n:,} operator", remedy)
-    matrix = A._matrix() if isinstance(A, MatrixOperator) else as_array(A._matrix(), "the operator's matrix")
+    matrix = as_array(A._matrix(), "the operator's matrix") if A._entries() is None else A._matrix()
     rows = coordinates(A.codomain, "whitening").factor(matrix)
     return coordinates(A.domain, "whitening").factor(rows.conj().T, inverse=True, adjoint=True).conj().T
 

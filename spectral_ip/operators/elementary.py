@@ -12,6 +12,7 @@ from spectral_ip.linalg.functions import tabulate
 from spectral_ip.linalg.portable import Portable
 from spectral_ip.linalg.transforms import Symbol
 from spectral_ip.operators.base import Operator
+from spectral_ip.operators.matrix import MatrixOperator
 from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, FunctionSpace, Space, coordinates
 
 if TYPE_CHECKING:
@@ -54,8 +55,8 @@ class Identity(Operator):
     def _fused(self, right: Operator) -> Operator | None:
         if self._plain:
             return right
-        if isinstance(right, ops.matrix.MatrixOperator):
-            return ops.matrix.MatrixOperator.sharing(right.matrix, right.domain, self.codomain)
+        if (entries := right._entries()) is not None:
+            return MatrixOperator.sharing(entries, right.domain, self.codomain)
         return None
 
     def _sampled(self, sampling: SamplingOperator) -> Operator | None:

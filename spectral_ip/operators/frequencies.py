@@ -18,7 +18,6 @@ from spectral_ip.operators.algebra import Scaled, factors
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.harmonic import Waves
 from spectral_ip.operators.kronecker import Kronecker
-from spectral_ip.operators.matrix import MatrixOperator
 from spectral_ip.spaces import L2, CoordinateSpace, Space
 from spectral_ip.spaces.grids import Interval
 
@@ -104,8 +103,8 @@ def column_energies(V: Operator, columns: Array) -> Array:
 def columns_of(V: Operator, columns: Array) -> Array:
     """Return some columns of an operator's matrix."""
     *others, last = factors(V)
-    if isinstance(last, MatrixOperator) and isinstance(last.matrix, np.ndarray):
-        block: Array = last.matrix[:, columns]
+    if isinstance(entries := last._entries(), np.ndarray):
+        block: Array = entries[:, columns]
     else:
         block = last.matmat((np.arange(math.prod(shape_of(V.domain)))[:, None] == columns) * 1.0)
     return functools.reduce(lambda x, part: part.matmat(x), reversed(others), block)

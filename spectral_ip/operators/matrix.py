@@ -71,6 +71,9 @@ class MatrixOperator(Operator):
         sums: Array = (abs(self.matrix).power(2) if sparse.issparse(self.matrix) else squared(self.matrix)) @ block
         return sums
 
+    def _entries(self) -> Any:
+        return self.matrix
+
     def _matrix(self) -> Array:
         matrix: Array = self.matrix.toarray() if sparse.issparse(self.matrix) else self.matrix
         return matrix

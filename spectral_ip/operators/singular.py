@@ -157,6 +157,10 @@ class SingularSystem:
         left = self.right if onto_domain else self.left
         return Factored(SingularSystem(left, self.kept(cutoff) * 1.0, self.right, self.method, outside=phase))
 
+    def range_projection(self, cutoff: float | None = None) -> Operator:
+        """Return UU*."""
+        return self.H.partial_isometry(cutoff, onto_domain=True)
+
     def function(self, f: Callable[[Array], Any], cutoff: float | None = None) -> Operator:
         """See `Operator.function`."""
         s = np.where(self.kept(cutoff), self.sigma, 0) ** 2

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from spectral_ip.linalg.transforms import Symbol, combine
-from spectral_ip.operators.algebra import compose, require_same, samples
+from spectral_ip.operators.algebra import Adjoint, compose, require_same
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.functional import asoperator
 from spectral_ip.spaces import Block, DirectSum, coordinates
@@ -34,10 +34,23 @@ class Stack(Operator):
         return sum(terms[1:], terms[0])
 
     def _fused(self, right: Operator) -> Operator | None:
-        return Stack([compose(part, right) for part in self.parts]) if samples(self) else None
+        return Stack([compose(part, right) for part in self.parts]) if self._interpolates() else None
+
+    def _interpolates(self) -> bool:
+        return any(part._interpolates() for part in self.parts)
+
+    @property
+    def H(self) -> Operator:
+        return _SideBySide(self)
 
     def _modulus(self) -> Symbol | None:
         return combine(np.hypot, [part._modulus() for part in self.parts])
+
+
+class _SideBySide(Adjoint):
+    """The adjoint of a stack. It is its own columns that may be graded, so it has its own SVD."""
+
+    _dense_svd = Operator._dense_svd
 
 
 def vstack(operators: Sequence[Any]) -> Operator:

@@ -1,11 +1,10 @@
 """The spectral calculus of an operator too large to decompose, from its action alone."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.linalg import eigvalsh_tridiagonal
 
 from spectral_ip.linalg.arrays import EPS, Array, as_positive, column_norms, rounding_level
 from spectral_ip.linalg.bidiagonal import LEFT, MOST_STEPS, RIGHT, Bidiagonalization, Ritz, lower_bidiagonal
@@ -13,53 +12,37 @@ from spectral_ip.linalg.errors import ConvergenceError
 from spectral_ip.linalg.functions import tabulate
 from spectral_ip.linalg.progress import progress_bar
 from spectral_ip.linalg.svd import dense_svd
+from spectral_ip.operators.algebra import compose
 from spectral_ip.operators.base import Operator
-from spectral_ip.operators.decompose import whitened
-from spectral_ip.operators.matrix import MatrixOperator
-from spectral_ip.spaces import Block, CoordinateSpace, coordinates
+from spectral_ip.operators.decompose import is_matrix_free, whitened
+from spectral_ip.operators.singular import SingularSystem
+from spectral_ip.spaces import Block, CoordinateSpace
 
 _TOLERANCE = 1e-9
-_NORM_STEPS = 1000
-_EXACT_ENTRIES = 2e9
 
 
-def largest_singular_value(A: Operator) -> float:
-    """Return σ₁ by Golub–Kahan. Unlike its vector, the value converges quickly even at the edge of a dense cluster."""
-    B = whitened(A)
-    start = np.random.default_rng(0).standard_normal((B.shape[0], 1))
-    process, value = Bidiagonalization(B.matmat, B.rmatmat, start, 0), 0.0
-    with progress_bar("norm") as bar:
-        while process.steps < _NORM_STEPS:
-            process.advance(max(8, process.steps // 8), bar.update)
-            if not process.steps:
-                break
-            scale, earlier = max(process.alpha), value
-            a, b = np.array(process.alpha) / scale, np.array(process.beta) / scale
-            value = scale * float(np.sqrt(eigvalsh_tridiagonal(a * a + b * b, a[1:] * b[:-1])[-1]))
-            if value - earlier <= 1e-11 * value:
-                break
-    return value
+def calculus(A: Operator) -> "SingularSystem | ByAction":
+    """Return what functions of A are taken from: its singular system, unless that is out of reach."""
+    return ByAction(A) if is_matrix_free(A) else A.svd()
 
 
-def frobenius_norm(A: Operator) -> float:
-    """Return √Σσᵢ² from the entries, a few columns at a time; beyond 2·10⁹ entries, from random probes."""
-    X, Y = coordinates(A.domain, "hs_norm"), coordinates(A.codomain, "hs_norm")
-    if isinstance(A, MatrixOperator) and sparse.issparse(A.matrix) and X.weights is not None and Y.weights is not None:
-        M = A.matrix.tocoo()
-        M.sum_duplicates()
-        entries = M.data * np.sqrt(Y.weights.ravel()[M.row] / X.weights.ravel()[M.col])
-        return float(column_norms(entries[:, None])[0])
-    B = whitened(A if X.dim <= Y.dim else A.H)
-    m, n = B.shape
-    exact, rng = m * n <= _EXACT_ENTRIES, np.random.default_rng(0)
-    count, width, norms = n if exact else max(int(_EXACT_ENTRIES / 16) // m, 64), max(2**20 // m, 1), []
-    with progress_bar("Hilbert–Schmidt norm", count) as bar:
-        for start in range(0, count, width):
-            k = min(width, count - start)
-            block = np.eye(n, k, -start) if exact else rng.choice([-1.0, 1.0], (n, k)) / np.sqrt(count)
-            norms.append(column_norms(B.matmat(block)))
-            bar.update(k)
-    return float(column_norms(np.concatenate(norms)[:, None])[0])
+@dataclass(frozen=True)
+class ByAction:
+    """The functions that a `SingularSystem` offers, each applied by Golub–Kahan."""
+
+    A: Operator
+
+    def pinv(self, cutoff: float | None) -> Operator:
+        return OddFunction(self.A, -1, cutoff)
+
+    def partial_isometry(self, cutoff: float | None) -> Operator:
+        return OddFunction(self.A.H, 0, cutoff)
+
+    def range_projection(self, cutoff: float | None) -> Operator:
+        return compose(self.A, self.pinv(cutoff))
+
+    def function(self, f: Callable[[Array], Any], cutoff: float | None) -> Operator:
+        return EvenFunction(self.A.H, f, cutoff)
 
 
 class _ByProjection(Operator):

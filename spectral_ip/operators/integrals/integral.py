@@ -7,7 +7,6 @@ import numpy as np
 
 from spectral_ip.linalg.arrays import as_points, as_positive
 from spectral_ip.linalg.memory import require_memory
-from spectral_ip.operators.algebra import Adjoint
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.integrals.integration import Integrand
 from spectral_ip.operators.matrix import MatrixOperator
@@ -76,10 +75,6 @@ class IntegralOperator(MatrixOperator):
         agree = np.abs(coarse[:count] - fine[:count]) <= as_positive(rtol, "rtol") * fine[:count]
         return int(np.argmin(np.append(agree, False)))
 
-    @property
-    def H(self) -> Operator:
-        return _IntegralAdjoint(self)
-
     def _between(self, domain: Space, codomain: Any) -> "IntegralOperator":
         k = self._integrand
         return IntegralOperator(k.kernel, domain, codomain, singularity=k.singularity, breakpoints=k.breakpoints)
@@ -89,14 +84,9 @@ class IntegralOperator(MatrixOperator):
         sampled.codomain = sampling.codomain
         return sampled
 
-
-class _IntegralAdjoint(Adjoint):
-    """Between L² spaces the adjoint has the kernel conj k(t, s), which can be integrated at any points too."""
-
-    def _sampled(self, sampling: SamplingOperator) -> Operator | None:
-        A = self.parts[0]
-        assert isinstance(A, IntegralOperator)
-        k = A._integrand
-        if not (isinstance(A.domain, L2) and isinstance(A.codomain, L2)) or k.breakpoints is not None:
+    def _adjoint_sampled(self, sampling: SamplingOperator) -> Operator | None:
+        # Between L² spaces the adjoint has the kernel conj k(t, s), which can be integrated at any points too.
+        k, Y = self._integrand, self.codomain
+        if not (isinstance(self.domain, L2) and isinstance(Y, L2)) or k.breakpoints is not None:
             return None
-        return MatrixOperator.sharing(k.transposed().matrix(sampling.points, A.codomain), A.codomain, sampling.codomain)
+        return MatrixOperator.sharing(k.transposed().matrix(sampling.points, Y), Y, sampling.codomain)

@@ -64,7 +64,7 @@ def _from_rkhs(A: Operator, H: RKHS, Y: CoordinateSpace) -> SingularSystem:
 def _after_evaluation(A: Operator, Y: CoordinateSpace) -> tuple[Operator, Array]:
     """Return the points at which A reads a function, and the map from its values there to orthonormal coordinates."""
     *outer, inner = factors(A)
-    if isinstance(inner, SamplingOperator):
+    if isinstance(inner, SamplingOperator) and inner.exact_transpose:
         return Product(Basis(Y).H, *outer, Identity(inner.codomain)), inner.points
     require_memory(4 * Y.dim**2, f"the Gram matrix of {Y.dim:,} functionals", "use fewer points")
     representers: KernelExpansion = A.adjmat(Y.factor(np.eye(Y.dim), inverse=True))

@@ -56,3 +56,6 @@ class SamplingOperator(Operator):
 
     def _fused(self, right: Operator) -> Operator | None:
         return right._sampled(self)
+
+    def _interpolates(self) -> bool:
+        return isinstance(self.domain, FunctionSpace)
