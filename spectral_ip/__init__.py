@@ -43,8 +43,10 @@ from spectral_ip.operators import (
     vstack,
 )
 from spectral_ip.regularization.errors import ConvergenceError, ParameterChoiceError
+from spectral_ip.regularization.families.base import Candidates
+from spectral_ip.regularization.families.spectrum import Spectrum
 from spectral_ip.regularization.path import Path
-from spectral_ip.regularization.problem import Problem, iterate, path, prepare, solve
+from spectral_ip.regularization.problem import Problem
 from spectral_ip.regularization.rules import (
     GCV,
     NCP,
@@ -57,15 +59,17 @@ from spectral_ip.regularization.rules import (
     LeaveOneOut,
     Lepskii,
     MarginalLikelihood,
+    NoiseAwareRule,
     Oracle,
     QuasiOptimality,
     RobustGCV,
     Rule,
 )
-from spectral_ip.regularization.search import Curve
+from spectral_ip.regularization.rules.search import Curve
 from spectral_ip.regularization.solution import Solution
-from spectral_ip.regularization.spectrum import Spectrum
-from spectral_ip.regularization.spread import Spread
+from spectral_ip.regularization.solve import iterate, path, prepare, solve
+from spectral_ip.regularization.uncertainty.diagnostics import Diagnostics
+from spectral_ip.regularization.uncertainty.spread import Spread
 from spectral_ip.spaces import L2, RKHS, CoordinateSpace, Euclidean, KernelExpansion, Sobolev, Space
 
 __all__ = [
@@ -78,10 +82,12 @@ __all__ = [
     "UPRE",
     "APriori",
     "Auto",
+    "Candidates",
     "ConvergenceError",
     "Convolution",
     "CoordinateSpace",
     "Derivative",
+    "Diagnostics",
     "Discrepancy",
     "Euclidean",
     "Filter",
@@ -103,6 +109,7 @@ __all__ = [
     "MarginalLikelihood",
     "MatrixOperator",
     "Multiplication",
+    "NoiseAwareRule",
     "NuMethod",
     "Operator",
     "Oracle",
@@ -119,6 +126,7 @@ __all__ = [
     "Solution",
     "Space",
     "Spectrum",
+    "Spread",
     "Study",
     "Tikhonov",
     "asoperator",
@@ -134,7 +142,7 @@ __all__ = [
     "solve",
     "vstack",
 ]
-allow_underflow(globals(), Curve, Spread)
+allow_underflow(globals(), Curve)
 
 _LAZY = ("learning", "plot", "symbolic")
 

@@ -15,16 +15,16 @@ from spectral_ip.experiments.noise import NoiseLike, as_noise
 from spectral_ip.experiments.problem import TestProblem
 from spectral_ip.experiments.rates import worst_case_exponent
 from spectral_ip.experiments.study import Case, Study
-from spectral_ip.experiments.trial import Outcome, Trial, knowing_noise
+from spectral_ip.experiments.trial import Outcome, Trial
 from spectral_ip.filters import Filter, as_filter
 from spectral_ip.linalg.arrays import as_array, as_count
 from spectral_ip.linalg.memory import require_memory
 from spectral_ip.linalg.progress import progress_bar
 from spectral_ip.linalg.threads import serial_blas
-from spectral_ip.operators.decompose import is_small
-from spectral_ip.regularization.expansion import Expansion
-from spectral_ip.regularization.problem import Problem, prepare
+from spectral_ip.regularization.families.fit import Fit
+from spectral_ip.regularization.problem import Problem
 from spectral_ip.regularization.rules import RULES, Auto, Ivanov, Oracle, Rule, as_rule
+from spectral_ip.regularization.solve import prepare
 from spectral_ip.spaces import coordinates
 
 DEFAULT_FILTERS = ("tikhonov", "tsvd", "landweber", "cgls")
@@ -49,6 +49,7 @@ def compare(
     seed: int = 0,
     executor: Executor | None = None,
     progress: bool = True,
+    **options: Any,
 ) -> Study:
     """Solve problems × filters × rules × noise levels × draws, and measure each error beside the oracle's.
 
@@ -72,10 +73,16 @@ def compare(
     executor : concurrent.futures.Executor, optional
         Runs the solves, with the same results. Processes need filters, rules and operators that pickle.
     progress : bool
-        Whether to show a bar once the work has taken two seconds.
+        Whether to show a bar once the work has taken three seconds.
+    **options
+        Keywords of `prepare` for every problem, such as `bounds`, `penalty` or `covariance`. With bounds, the default
+        filters are Tikhonov's and its iterated form.
     """
-
     tests = _labelled(problems, "problems", _as_problem, lambda problem: problem.name)
+    if options:
+        tests = {name: replace(test, options={**test.options, **options}) for name, test in tests.items()}
+    if filters is DEFAULT_FILTERS and any(test.options.get("bounds") is not None for test in tests.values()):
+        filters = ("tikhonov", "iterated_tikhonov")
     methods = _labelled(filters, "filters", as_filter, lambda filter: _describe(filter, type(filter).__name__))
     choosers = _labelled(rules, "rules", _as_rule, lambda rule: _describe(rule, rule.name))
     levels, draws = _as_levels(noise_levels), as_count(draws, "draws", least=1)
@@ -92,14 +99,14 @@ def compare(
 
     def trials() -> Iterator[tuple[Any, Trial]]:
         for (name, test), level in itertools.product(tests.items(), levels):
-            problem, size = knowing_noise(prepared[name], test.delta(level)), test.data.size
+            problem, size = prepared[name].with_noise(test.delta(level)), test.data.size
             batches = min(draws * size // _BATCH_ENTRIES + 1, draws)
             for i in range(batches):
                 which = range(i * draws // batches, (i + 1) * draws // batches)
-                data = test.noisy(level, which, noise=model, seed=seed).reshape(size, -1)
-                expansions: list[Expansion] = []
+                data = test.noisy(level, which, noise=model, seed=seed)
+                direct: list[Fit] = []
                 for label, filter in methods.items():
-                    shared = expansions if executor is None else []
+                    shared = direct if executor is None else []
                     trial = Trial(problem, data, filter, informed[name, label], oracles[name], shared)
                     yield (name, label, level), trial
 
@@ -153,18 +160,9 @@ def _run(trials: Iterable[tuple[Any, Trial]], executor: Executor | None) -> Iter
 
 def _prepared(test: TestProblem, shared: bool) -> Problem:
     coordinates(test.operator.codomain, "compare")
-    if refused := {"noise", "covariance", "bounds"} & set(test.options):
-        raise ValueError(
-            f"compare does not take the option {min(refused)!r} of problem {test.name!r}. It solves without bounds, "
-            "and its noise is white in the data space's norm: for uneven noise, give that space the weights 1/σᵢ²"
-        )
     problem = prepare(test.operator, **test.options)
-    if problem._must_split(test.data):
-        problem = problem._split
-    A = problem.form.operator
-    # Factorised here, the operator takes its singular system along to the workers.
-    if shared and problem.router.method != "golub-kahan" and A.cheap_svd is None and is_small(A):
-        A.svd()
+    if shared:
+        problem.factorise()
     return problem
 
 
@@ -176,7 +174,7 @@ def _informed(rule: Rule | str | None, problem: Problem, oracle: Oracle) -> Rule
         return rule
     if rule == "oracle":
         return oracle
-    X, prior, L = problem.operator.domain, problem.form.prior, problem.form.penalty_operator
+    X, prior, L = problem.operator.domain, problem.model.prior, problem.model.form.penalty_operator
     change = X.block(oracle.truth, "solution")[0]
     change = change if prior is None else change - prior
     return Ivanov(float((X.norms(change) if L is None else L.codomain.norms(L.matmat(change)))[0]))

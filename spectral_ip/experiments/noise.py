@@ -10,7 +10,7 @@ import numpy as np
 import scipy.linalg
 
 from spectral_ip.linalg.arrays import Array
-from spectral_ip.operators import SingularSystem
+from spectral_ip.operators import Identity, SingularSystem
 from spectral_ip.spaces import coordinates
 from spectral_ip.spaces.base import normal_like
 
@@ -41,7 +41,7 @@ class Noise:
             raise ValueError(f"correlation must lie strictly between −1 and 1, not {self.correlation}")
 
     def __call__(self, problem: TestProblem, delta: float, rng: np.random.Generator) -> Array:
-        Y = coordinates(problem.operator.codomain, "adding noise")
+        Y = coordinates(problem.data_space, "adding noise")
         z = normal_like(problem.data, rng)
         for axis in range(z.ndim if self.correlation else 0):
             z = np.swapaxes(self._autoregress(np.swapaxes(z, 0, axis)), 0, axis)
@@ -61,7 +61,7 @@ def worst_case_noise(problem: TestProblem, delta: float, rng: np.random.Generato
 
     Whatever λ is chosen inside the spectrum, this attains a fixed share of the bound δ/√λ on the propagated noise.
     """
-    system = problem.operator.svd().nonzero()
+    system = (Identity(problem.operator.codomain, problem.data_space) @ problem.operator).svd().nonzero()
     truth = system.V.H @ problem.solution
     phases = np.where(truth == 0, 1, np.sign(truth))
     return system.U @ (-delta * phases * even_over_decades(system))
@@ -94,6 +94,7 @@ def as_noise(noise: NoiseLike) -> NoiseModel:
     if not callable(noise):
         raise TypeError(
             f"noise must be a model such as 'white' or Noise(correlation=0.5), not {noise!r}; "
-            "its size is the noise level, which compare takes as noise_levels"
+            "its size is the noise level, which compare takes as noise_levels. A standard deviation for each datum "
+            "goes in TestProblem(..., options={'noise': sigma})"
         )
     return noise

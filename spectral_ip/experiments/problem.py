@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from spectral_ip.experiments.noise import NoiseLike, as_noise
 from spectral_ip.linalg.arrays import Array, as_count, as_positive
 from spectral_ip.linalg.printing import legible
 from spectral_ip.operators import Operator, asoperator
+from spectral_ip.regularization.model.noise import white_space
 from spectral_ip.spaces import Space, coordinates
 
 
@@ -29,7 +31,8 @@ class TestProblem:
     smoothness : float, optional
         μ, if the solution is (A*A)^μ w. Rate studies take their theoretical exponent from it.
     options : mapping
-        Keywords of `prepare`, such as `penalty` or `method`, with which `compare` solves this problem.
+        Keywords of `prepare`, such as `penalty` or `method`, with which `compare` solves this problem. With `noise` or
+        `covariance`, the draws have that pattern, and their level is measured in the norm that makes them white.
     """
 
     __test__: ClassVar[bool] = False
@@ -49,9 +52,14 @@ class TestProblem:
             as_positive(self.smoothness, "smoothness", zero=True)
         vars(self).update(operator=A, solution=solution, data=data, name=str(self.name), options=dict(self.options))
 
+    @cached_property
+    def data_space(self) -> Space:
+        """The codomain, with the inner product in which the options' noise is white."""
+        return white_space(self.operator.codomain, self.options.get("noise"), self.options.get("covariance"))[0]
+
     def delta(self, level: float) -> float:
         """Return δ = level·‖data‖, the norm of the noise at this relative level."""
-        return as_positive(level, "the noise level", zero=True) * float(self.operator.codomain.norm(self.data))
+        return as_positive(level, "the noise level", zero=True) * float(self.data_space.norm(self.data))
 
     def noisy(
         self, level: float = 0.01, draws: int | range | None = None, *, noise: NoiseLike = "exact", seed: int = 0

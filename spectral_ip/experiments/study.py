@@ -10,12 +10,12 @@ from spectral_ip.experiments.noise import NoiseLike
 from spectral_ip.experiments.problem import TestProblem
 from spectral_ip.experiments.rates import fit_exponent
 from spectral_ip.experiments.table import Column, Destination, Table
-from spectral_ip.filters import TSVD, Filter
+from spectral_ip.filters import Filter
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.linalg.printing import legible
 from spectral_ip.regularization.errors import ParameterChoiceError
-from spectral_ip.regularization.problem import solve
 from spectral_ip.regularization.solution import Solution
+from spectral_ip.regularization.solve import solve
 
 _FACTORS = {
     "problem": Column("problem", "problem"),
@@ -107,10 +107,7 @@ class Study:
             raise ParameterChoiceError(case.reasons[draw])
         problem, filter, parameter = self.problems[case.problem], self.filters[case.filter], case.parameters[draw]
         if filter.parameter is None:
-            whole = filter.parameter_name == "iterations"
-            filter = (
-                TSVD(int(parameter)) if isinstance(filter, TSVD) else filter.at((int if whole else float)(parameter))
-            )
+            filter = filter.reporting(int(parameter) if filter.truncates else parameter)
         y = problem.noisy(case.noise_level, range(draw, draw + 1), noise=self.noise, seed=self.seed)[..., 0]
         return solve(problem.operator, y, filter, **problem.options)
 

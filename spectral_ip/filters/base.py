@@ -41,6 +41,10 @@ class Filter(ABC):
     """
 
     parameter_name: ClassVar[str] = "lam"
+    truncates: ClassVar[bool] = False
+    """Whether it keeps each singular component whole or not at all, so that its parameter may be a rank."""
+    depends_on_data: ClassVar[bool] = False
+    """Whether its factors are those of conjugate gradients, and no function of s alone."""
     lam: Any = None
 
     def __init__(self, lam: float | None = None) -> None:
@@ -70,6 +74,15 @@ class Filter(ABC):
         return None
 
     @property
+    def passes(self) -> int | None:
+        """How often it minimises Tikhonov's functional, each time with the last result as the prior, if it does."""
+        return None
+
+    def log_derivatives(self, z: Any, f: Any, r: Any) -> tuple[Any, Any] | None:
+        """Return the first two derivatives of the factors f in log z, for z = s/λ, if they have a closed form."""
+        return None
+
+    @property
     def parameter(self) -> Any:
         """The regularization parameter, or None if a rule is to choose it."""
         return getattr(self, self.parameter_name)
@@ -77,6 +90,13 @@ class Filter(ABC):
     def at(self, parameter: Any) -> Self:
         """Return this filter at another parameter, unchecked, so that it may be an array or a symbol."""
         return self._with(**{self.parameter_name: parameter})
+
+    def reporting(self, parameter: Any) -> Self:
+        """Return this filter at a number that `Solution.parameter` reports."""
+        whole = self.parameter_name == "iterations" and parameter % 1 == 0
+        fixed = self.at(int(parameter) if whole else float(parameter))
+        fixed.__post_init__()
+        return fixed
 
     def _with(self, **changes: Any) -> Self:
         changed = copy.copy(self)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from spectral_ip.filters.base import Filter
 from spectral_ip.filters.namespace import ARRAYS, Namespace
@@ -24,6 +24,14 @@ class Tikhonov(Filter):
     @property
     def qualification(self) -> Any:
         return 1
+
+    @property
+    def passes(self) -> int | None:
+        # A subclass may have its own g.
+        return 1 if type(self) is Tikhonov else None
+
+    def log_derivatives(self, z: Any, f: Any, r: Any) -> tuple[Any, Any] | None:
+        return (f * r, f * r * (r - f)) if self.passes else None
 
 
 @dataclass(frozen=True)
@@ -47,6 +55,14 @@ class IteratedTikhonov(Filter):
     def qualification(self) -> Any:
         return self.order
 
+    @property
+    def passes(self) -> int | None:
+        return self.order if type(self) is IteratedTikhonov else None
+
+    def log_derivatives(self, z: Any, f: Any, r: Any) -> tuple[Any, Any] | None:
+        slope = self.order * z / (1 + z) * r
+        return (slope, slope * (1 - self.order * z) / (1 + z)) if self.passes else None
+
 
 @dataclass(frozen=True)
 class Showalter(Filter):
@@ -63,6 +79,9 @@ class Showalter(Filter):
     @property
     def qualification(self) -> Any:
         return math.inf
+
+    def log_derivatives(self, z: Any, f: Any, r: Any) -> tuple[Any, Any] | None:
+        return (z * r, z * r * (1 - z)) if type(self) is Showalter else None
 
 
 @dataclass(frozen=True)
@@ -81,6 +100,7 @@ class TSVD(Filter):
         Keep σ ≥ threshold.
     """
 
+    truncates: ClassVar[bool] = True
     rank: int | None = None
     lam: Any = None
     threshold: float | None = None
@@ -110,6 +130,9 @@ class TSVD(Filter):
 
     def at(self, parameter: Any) -> Self:
         return self._with(rank=None, lam=parameter, threshold=None)
+
+    def reporting(self, parameter: Any) -> Self:
+        return self._with(rank=as_count(parameter, "rank"), lam=None, threshold=None)
 
     @property
     def _edge(self) -> Any:

@@ -66,6 +66,7 @@ class CGLS(Filter):
     """
 
     parameter_name: ClassVar[str] = "iterations"
+    depends_on_data: ClassVar[bool] = True
     iterations: Any = None
 
     def __post_init__(self) -> None:

@@ -9,8 +9,8 @@ from spectral_ip.filters import Tikhonov
 from spectral_ip.linalg.arrays import Array, as_positive
 from spectral_ip.linalg.threads import row_blocks
 from spectral_ip.operators import SamplingOperator, SingularSystem
-from spectral_ip.regularization.problem import prepare
 from spectral_ip.regularization.solution import Solution
+from spectral_ip.regularization.solve import prepare
 from spectral_ip.spaces import RKHS
 from spectral_ip.spaces.grids import point_rows
 
@@ -32,7 +32,7 @@ class Posterior:
     def variance(self, t: Any) -> Any:
         """Return Var f(t) = K(t, t) − kₜᵀ(K + σ²I)⁻¹kₜ. A new output there has σ² more."""
         points, shape = self._rows(t)
-        return unexplained(self.solution.problem.router.system, self.lam, points).reshape(shape)[()]
+        return unexplained(self.solution.problem.model.form.system, self.lam, points).reshape(shape)[()]
 
     def std(self, t: Any) -> Any:
         """Return the root of `variance`."""
@@ -41,7 +41,7 @@ class Posterior:
     def covariance(self, t: Any) -> Array:
         """Return the matrix Cov(f(tᵢ), f(tⱼ))."""
         points, _ = self._rows(t)
-        known = _explained(self.solution.problem.router.system, self.lam)
+        known = _explained(self.solution.problem.model.form.system, self.lam)
         values = known(points)
         return np.asarray(known.kernel.matrix(points, points) - values @ values.T)
 
@@ -58,7 +58,7 @@ def posterior(space: RKHS, x: Any, y: Any, noise: Any) -> Posterior:
     if noise is None or not isinstance(space, RKHS):
         raise TypeError("posterior takes an RKHS, the examples and the noise's standard deviation")
     problem = prepare(SamplingOperator(space, x), noise=noise)
-    return Posterior(problem.solve(y, Tikhonov(as_positive(problem.form.noise, "noise") ** 2)))
+    return Posterior(problem.solve(y, Tikhonov(as_positive(problem.model.noise, "noise") ** 2)))
 
 
 def unexplained(system: SingularSystem, lam: float, points: Array) -> Array:

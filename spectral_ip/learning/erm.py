@@ -12,8 +12,8 @@ from spectral_ip.learning.dual import PiecewiseLinear
 from spectral_ip.learning.losses import EpsilonInsensitive, Hinge, Loss, Square, as_loss, as_sample
 from spectral_ip.linalg.arrays import as_positive
 from spectral_ip.operators import SamplingOperator
-from spectral_ip.regularization.problem import solve
 from spectral_ip.regularization.rules import Ivanov
+from spectral_ip.regularization.solve import solve
 from spectral_ip.spaces import RKHS, KernelExpansion
 
 

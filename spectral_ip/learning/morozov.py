@@ -6,10 +6,11 @@ import numpy as np
 
 from spectral_ip.filters import Tikhonov
 from spectral_ip.linalg.arrays import Array, as_positive
-from spectral_ip.regularization.candidates import Candidates, bind
-from spectral_ip.regularization.family import Family
+from spectral_ip.regularization.families.base import Candidates, Family
+from spectral_ip.regularization.families.fit import Choice
+from spectral_ip.regularization.families.kinds import bind
 from spectral_ip.regularization.rules import GCV, Rule
-from spectral_ip.regularization.search import Choice, Objective, first_crossing
+from spectral_ip.regularization.rules.search import Objective, first_crossing
 from spectral_ip.spaces import coordinates
 
 
@@ -46,7 +47,7 @@ class Morozov(Rule):
         spectrum = family.spectrum
         level: Array | float | None = spectrum.noise
         if self.sigma is not None:
-            Y = coordinates(family.expansion.form.operator.codomain, self.name)
+            Y = coordinates(family.vectors.form.operator.codomain, self.name)
             level = self.sigma * Y.norm(np.ones(Y.shape)) / np.sqrt(Y.dim)
         if level is None:
             ridge = bind(Tikhonov(), spectrum)

@@ -21,7 +21,7 @@ from spectral_ip.linalg.memory import require_memory
 from spectral_ip.operators import Inclusion
 from spectral_ip.operators.rkhs.inclusion import RangeProjection
 from spectral_ip.regularization.errors import ConvergenceError
-from spectral_ip.regularization.problem import solve
+from spectral_ip.regularization.solve import solve
 from spectral_ip.spaces import RKHS, KernelExpansion
 
 _GRAMS = (2**7, 2**12)

@@ -16,13 +16,15 @@ from spectral_ip.linalg.progress import progress_bar
 from spectral_ip.linalg.threads import row_blocks
 from spectral_ip.operators import MatrixOperator, Operator, SamplingOperator
 from spectral_ip.operators.algebra import Product
-from spectral_ip.regularization.candidates import Candidates
-from spectral_ip.regularization.family import Family
-from spectral_ip.regularization.problem import Problem, prepare
+from spectral_ip.regularization.families.base import Candidates, Family
+from spectral_ip.regularization.families.fit import Choice
+from spectral_ip.regularization.families.kinds import bind
+from spectral_ip.regularization.problem import Problem
 from spectral_ip.regularization.rules import GCV, LeaveOneOut, Rule
 from spectral_ip.regularization.rules.loo import Leverages
-from spectral_ip.regularization.search import Choice, Criterion, Objective, first_crossing, minimize
+from spectral_ip.regularization.rules.search import Criterion, Objective, first_crossing, minimize
 from spectral_ip.regularization.solution import Solution
+from spectral_ip.regularization.solve import prepare
 from spectral_ip.spaces import RKHS, Euclidean, KernelExpansion
 
 _FAINTEST = 0.01
@@ -154,7 +156,7 @@ class Task:
     def criterion(self, family: Family) -> Criterion:
         """Return the estimate of the prediction error, in units of ‖y‖²: leave-one-out, or GCV on sums."""
         if self.copies is not None:
-            return Leverages(family.expansion, self.copies, self.whole)
+            return Leverages(family.vectors, self.copies, self.whole)
 
         def gcv(c: Candidates, count: float) -> Array:
             return np.asarray(c.misfit / (1 - c.dof / count).clip(1e-100) ** 2)
@@ -236,7 +238,7 @@ class _OnExamples(Rule):
         return self._rule.criterion(c)
 
     def choose(self, family: Family) -> Choice:
-        spectrum, expansion = family.spectrum, family.expansion
+        spectrum, expansion = family.spectrum, family.vectors
         if self.rule is None:
             return self._by_default(family)
         if type(self.rule) is LeaveOneOut:
@@ -245,7 +247,7 @@ class _OnExamples(Rule):
         spectrum = replace(spectrum, missing=missing)
         if isinstance(rule, Morozov) and rule.sigma:
             rule, spectrum = replace(rule, sigma=None), replace(spectrum, noise=rule.sigma / self.task.count**0.5)
-        return rule.choose(replace(expansion, spectrum=spectrum).family(family.filter))
+        return rule.choose(bind(family.filter, replace(expansion, spectrum=spectrum)))
 
     def _by_default(self, family: Family) -> Choice:
         criterion = self.task.guarded(family)

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from spectral_ip.linalg.arrays import EPS, Array, column_norms
+from spectral_ip.linalg.probes import random_signs
 from spectral_ip.linalg.svd import dense_svd
 from spectral_ip.linalg.threads import blas_for
 
@@ -169,7 +170,7 @@ class _Basis:
     def __init__(self, capacity: int, length: int, dtype: Any) -> None:
         # Pages are not taken from the system until they are written to.
         self._room = np.empty((capacity, length), dtype)
-        self.rows, self._signs = self._room[:0], np.random.default_rng(0).choice([-1.0, 1.0], (capacity, 2))
+        self.rows, self._signs = self._room[:0], random_signs(0, capacity, 2)
         self._sketch = np.zeros((2, length * (capacity > 1)), dtype)
 
     def append(self, vector: Array) -> None:
@@ -260,13 +261,6 @@ def _sketch(mass: float, alpha: Array, beta: Array, left: Array, right: Array) -
     with blas_for(k**3):
         u, sigma, v = dense_svd(lower_bidiagonal([*alpha[:k], 0], beta[:k]))
         return Sketch(np.append(sigma[:k], 0), np.sqrt(mass) * u[0], u.T @ left[: k + 1], (v[:k] * sigma).T @ right[:k])
-
-
-def random_signs(length: int, seed: int) -> Array:
-    """Return probes for a trace. One errs by about √(2·trace), so a longer problem needs fewer."""
-    count = 4 if length < 2**12 else 2 if length < 2**14 else 1
-    signs: Array = np.random.default_rng(seed).integers(2, size=(length, count)) * 2.0 - 1
-    return signs
 
 
 def _norm(vector: Array) -> float:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 import scipy.linalg
-from scipy.sparse.linalg import LinearOperator, cg
 
 from spectral_ip.linalg.arrays import EPS, Array, column_norms, rounding_level
+from spectral_ip.linalg.conjugate import conjugate_gradients
 from spectral_ip.linalg.errors import ConvergenceError
 
 _OPTIMALITY = 1e-8
@@ -91,15 +91,8 @@ def solve_on_face(
     hessian: Callable[[Array], Array], free: Array, right: Array, rtol: float, most: int
 ) -> tuple[Array, int]:
     """Return d, zero where not `free`, with (Hd − right) small where free; and the number of products taken."""
-    count = 0
-
-    def action(v: Array) -> Array:
-        nonlocal count
-        count += 1
-        product: Array = hessian(v.ravel()) * free
-        return product
-
-    return cg(LinearOperator((len(free),) * 2, action, dtype=float), right * free, rtol=rtol, maxiter=most)[0], count
+    found = conjugate_gradients(lambda v: (hessian(v[:, 0]) * free)[:, None], (right * free)[:, None], rtol, most)
+    return found.x[:, 0], found.steps
 
 
 def projected_newton(

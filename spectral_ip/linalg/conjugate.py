@@ -34,7 +34,10 @@ def conjugate_gradients(
     units = np.where(sizes > 0, sizes, 1)
     x = np.zeros_like(right) if start is None else start / units * (sizes > 0)
     residual = right / units if start is None else right / units - matrix(x)
-    found, open_, direction, last = x * 1.0, np.arange(len(sizes)), 0 * residual, np.ones(len(sizes))
+    open_: Array = np.arange(len(sizes))
+    last: Array = np.ones(len(sizes))
+    found: Array = x * 1.0
+    direction: Array = 0 * residual
     for steps in range(most_steps + 1):
         going = ~(_inner(residual, residual) <= tolerance**2)
         if not going.all() or steps == most_steps:
@@ -54,5 +57,5 @@ def conjugate_gradients(
 
 
 def _inner(a: Array, b: Array) -> Array:
-    products: Array = np.vecdot(a, b, axis=0).real
+    products: Array = np.vecdot(a.T, b.T).real
     return products

@@ -10,7 +10,6 @@ from spectral_ip.operators import Operator, SingularSystem, asoperator
 from spectral_ip.operators.decompose import is_small
 from spectral_ip.plot import style
 from spectral_ip.plot.elements import by_label, draw
-from spectral_ip.regularization.candidates import Candidates
 
 _MOST_POINTS = 400
 _LEADING = 50
@@ -55,8 +54,8 @@ def filter_factors(solutions: Any, ax: Axes | None = None) -> Axes:
     ax, least = style.axes(ax), np.inf
     for i, (label, solution) in enumerate(by_label(solutions).items()):
         fit = solution.fits[0]
-        sigma = fit.expansion.system.sigma
-        f = Candidates(fit.family, fit.choice.p[None]).f[0, 0, : len(sigma)]
+        sigma = fit.family.vectors.system.sigma
+        f = fit.family.at(fit.choice.p[None]).f[0, 0, : len(sigma)]
         order = np.argsort(-sigma)[_thinned(len(sigma))]
         dots: dict[str, Any] = {"marker": style.marker(i), "markersize": 4} if len(order) <= 64 else {}
         ax.plot(sigma[order], f[order], label=label, **style.series(i), **dots)

@@ -11,13 +11,12 @@ from spectral_ip.filters import Filter, as_filter
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.plot import style
 from spectral_ip.plot.elements import by_label, parameter_text
-from spectral_ip.regularization.candidates import Candidates
-from spectral_ip.regularization.expansion import Expansion
-from spectral_ip.regularization.family import Family
-from spectral_ip.regularization.problem import FilterLike, prepare
+from spectral_ip.regularization.families.base import Candidates, Family
+from spectral_ip.regularization.problem import FilterLike
 from spectral_ip.regularization.rules import Oracle
-from spectral_ip.regularization.search import Objective
+from spectral_ip.regularization.rules.search import Objective
 from spectral_ip.regularization.solution import Solution
+from spectral_ip.regularization.solve import prepare
 
 _AXIS = {"lam": "λ", "rank": "rank", "iterations": "iterations"}
 _CHOSEN: dict[str, Any] = {"markersize": 8, "markeredgecolor": "white", "linestyle": "none", "zorder": 4}
@@ -38,7 +37,7 @@ def lcurve(solutions: Any, ax: Axes | None = None) -> Axes:
             drawn.append(residuals)
         point = solution.residual_norm, solution.solution_norm
         ax.loglog(*point, marker=style.marker(i), color=style.colour(i), label=label, **_CHOSEN)
-    plain = all(s.problem.form.penalty is None and s.problem.form.prior is None for s in named.values())
+    plain = all(s.problem.model.form.penalty is None and s.problem.model.prior is None for s in named.values())
     return style.finish(ax, "residual ‖Ax − y‖", "solution ‖x‖" if plain else "penalty ‖L(x − x₀)‖")
 
 
@@ -106,10 +105,9 @@ def bias_variance(
 
     All three are exact, from the singular system, and relative to the norm of the solution.
     """
-    prepared, oracle = prepare(problem.operator, **problem.options), Oracle(problem.solution)
-    form, data = prepared.form, problem.data.reshape(-1, 1)
-    family = Expansion.exact(form, prepared.router.system, form.reduce(data)).family(_unset(filter))
-    if family.depends_on_data or form.penalty is not None:
+    prepared, oracle = prepare(problem.operator, **{**problem.options, "method": "svd"}), Oracle(problem.solution)
+    family = prepared.path(problem.data, _unset(filter)).candidates.family
+    if not family.linear or prepared.model.form.penalty is not None:
         raise ValueError("bias_variance needs a filter that is linear in the data, unlike CGLS, and no penalty")
     ax, spectrum, p = style.axes(ax), family.spectrum, _positions(family, np.inf)
     bias = oracle.objective(family)(p[:, None])[:, 0]

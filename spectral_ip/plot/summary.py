@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.linalg.functions import tabulate
 from spectral_ip.plot import style
-from spectral_ip.regularization.diagnostics import observed_at
 from spectral_ip.regularization.solution import Solution
+from spectral_ip.regularization.uncertainty.diagnostics import observed_at
 from spectral_ip.spaces import RKHS, FunctionSpace
 from spectral_ip.spaces.grids import Interval
 
@@ -90,7 +90,7 @@ def _unknown(solution: Solution, band: str | None, level: float, truth: Any, ax:
     elif solution.x.ndim > 1:
         _image(ax, solution.x, title)
         return
-    elif isinstance(grid, Interval) and grid.kind == "gauss" and solution.problem.box is None:
+    elif isinstance(grid, Interval) and grid.kind == "gauss" and solution.problem.model.box is None:
         t = np.linspace(grid.a, grid.b, max(300, grid.n))
     x = solution.x if t is None else solution(t)
     on_line = isinstance(X, FunctionSpace) and X.nodes.ndim == 1

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from spectral_ip.filters import CGLS, Filter, IteratedTikhonov, IterativeFilter
+from spectral_ip.filters import Filter, IterativeFilter
 from spectral_ip.linalg.arrays import EPS, Array
 from spectral_ip.operators import Operator
 from spectral_ip.operators.checks import rough_norm
@@ -29,20 +29,17 @@ def steps(A: Operator, y: Block, filter: Filter) -> Iterator[Block]:
     scale = (A.norm() if isinstance(filter, IterativeFilter) else rough_norm(A)) or 1.0
     # With ‖A‖ near 1, no product leaves the range of floating point.
     A, y = A / scale, y * (1 / scale)
-    count = (
-        None
-        if filter.parameter is None or filter.parameter_name != "iterations"
-        else min(int(filter.parameter), sys.maxsize)
-    )
+    counted = filter.parameter is not None and filter.parameter_name == "iterations"
+    count = min(int(filter.parameter), sys.maxsize) if counted else None
     if isinstance(filter, IterativeFilter):
         filter.momentum(1)
         return itertools.islice(_semi_iterative(A, y, filter, filter.relative_step(scale)), count)
-    if isinstance(filter, CGLS):
+    if filter.depends_on_data:
         return itertools.islice(_conjugate_gradients(A, y, 0.0), count)
-    if isinstance(filter, IteratedTikhonov):
+    if (order := getattr(filter, "order", None)) and filter.passes:
         if filter.lam is None:
             raise ValueError("stepping iterated Tikhonov needs its lam")
-        return itertools.islice(_repeated_tikhonov(A, y, filter.lam / scale / scale), filter.order)
+        return itertools.islice(_repeated_tikhonov(A, y, filter.lam / scale / scale), order)
     raise TypeError(f"{type(filter).__name__} is not an iteration; use landweber, nu, cgls or IteratedTikhonov(lam)")
 
 

@@ -3,27 +3,21 @@
 from __future__ import annotations
 
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from spectral_ip.linalg.arrays import Array
-from spectral_ip.regularization.candidates import Candidates
-from spectral_ip.regularization.expansion import Fit
-from spectral_ip.regularization.search import Choice
-from spectral_ip.regularization.solution import Solution, brief
-from spectral_ip.spaces import Block
-
-if TYPE_CHECKING:
-    from spectral_ip.regularization.problem import Problem
+from spectral_ip.regularization.families.base import Candidates
+from spectral_ip.regularization.families.fit import Choice, Fit
+from spectral_ip.regularization.solution import Prepared, Solution, brief
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Path:
     """The solutions of one right-hand side over the parameter. `path[i]` is the i-th `Solution`."""
 
-    problem: Problem
-    _y: Block
+    problem: Prepared
     _fit: Fit
     candidates: Candidates
 
@@ -46,16 +40,14 @@ class Path:
     @cached_property
     def x(self) -> Any:
         """All the solutions, along a trailing axis."""
-        x, _ = self.problem.form.restore(self._fit.expansion.solutions(self.candidates), self._y)
-        return self.problem.operator.domain.element(x, False)
+        return self.problem.operator.domain.element(self.candidates.solutions()[0], False)
 
     def __len__(self) -> int:
         return len(self.candidates.p)
 
     def __getitem__(self, i: int) -> Solution:
-        p, family = self.candidates.p[operator.index(i)], self._fit.family
-        fixed = self._fit.expansion.family(family.filter_at(p.item()))
-        return Solution.of(self.problem, self._y, True, [Fit(self._fit.expansion, fixed, Choice(p, [None]))], None)
+        fit = replace(self._fit, choice=Choice(self.candidates.p[operator.index(i)], [None]))
+        return Solution.of(self.problem, fit.family.data.y, True, [fit], None)
 
     def __repr__(self) -> str:
         family, ends = self._fit.family, " to ".join(map(brief, self.parameters[[0, -1]]))

@@ -5,22 +5,33 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from spectral_ip.filters import TSVD, Filter
+from spectral_ip.filters import Filter
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.operators import Operator
-from spectral_ip.regularization.diagnostics import Diagnostics, diagnose
-from spectral_ip.regularization.expansion import Fit
+from spectral_ip.regularization.families.fit import Fit
+from spectral_ip.regularization.model.model import Model
+from spectral_ip.regularization.routes.base import Settings
 from spectral_ip.regularization.rules import Rule
-from spectral_ip.regularization.spread import Band, Estimate, Spread
-from spectral_ip.regularization.uncertainty import Propagation
+from spectral_ip.regularization.uncertainty.diagnostics import Diagnostics, diagnose
+from spectral_ip.regularization.uncertainty.propagation import Propagation
+from spectral_ip.regularization.uncertainty.spread import Band, Estimate, Spread
 from spectral_ip.spaces import Block
 
-if TYPE_CHECKING:
-    from spectral_ip.regularization.problem import Problem
+
+class Prepared(Protocol):
+    """What a solution needs of the `Problem` that it came from."""
+
+    operator: Operator
+    model: Model
+    settings: Settings
+
+    def column(self, j: int) -> Prepared: ...
+
+    def solve(self, y: Any, filter: Filter) -> Solution: ...
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,38 +71,32 @@ class Solution:
     rule: Rule | None
     curve: Any
     method: str
-    problem: Problem
+    problem: Prepared
     y: Any
     fits: tuple[Fit, ...] = field(default=())
 
     @classmethod
-    def of(cls, problem: Problem, y: Block, single: bool, fits: list[Fit], rule: Rule | None) -> Solution:
+    def of(cls, problem: Prepared, y: Block, single: bool, fits: list[Fit], rule: Rule | None) -> Solution:
         """Assemble the solution from fits that cover the columns of y."""
-        form, A, first = problem.form, problem.operator, fits[0]
-        x, terms = form.restore(form.operator.domain.join([fit.z for fit in fits]), y)
-
-        def figure(name: str) -> Any:
-            values = np.concatenate([getattr(fit.chosen, name)[0] for fit in fits])
-            return values.item() if single else values
-
-        filter, parameter = first.family.filter, figure("parameter")
-        if rule is None and first.family.parameter_name != "rank":
-            parameter = filter.parameter if single else np.full(len(parameter), filter.parameter)
-        elif single:
-            filter = first.family.filter_at(first.choice.p[0])
-            parameter = filter.parameter
+        A, first = problem.operator, fits[0]
+        x, terms = zip(*(fit.solutions for fit in fits), strict=True)
         curves = tuple(curve for fit in fits for curve in fit.choice.curves)
+
+        def figure(read: Callable[[Fit], Array]) -> Any:
+            values = np.concatenate([read(fit) for fit in fits], axis=-1)
+            return values.item() if single else values.ravel()
+
         return cls(
-            x=A.domain.element(x, single),
-            parameter=parameter,
-            residual_norm=figure("residual_norm"),
-            solution_norm=figure("solution_norm"),
-            dof=figure("dof"),
-            nuisance=terms[:, 0] if single and terms is not None else terms,
-            filter=filter,
+            x=A.domain.element(A.domain.join(x), single),
+            parameter=first.filter.parameter if single else figure(lambda fit: fit.parameters),
+            residual_norm=figure(lambda fit: fit.chosen.residual_norm),
+            solution_norm=figure(lambda fit: fit.chosen.solution_norm),
+            dof=figure(lambda fit: fit.chosen.dof),
+            nuisance=None if terms[0] is None else np.hstack(terms)[:, 0 if single else slice(None)],
+            filter=first.filter if single else first.family.filter,
             rule=rule,
-            curve=None if rule is None else curves[0] if single else curves,
-            method=" and ".join(dict.fromkeys(fit.expansion.system.method for fit in fits)),
+            curve=rule and (curves[0] if single else curves),
+            method=" and ".join(dict.fromkeys(fit.chosen.method for fit in fits)),
             problem=problem,
             y=A.codomain.element(y, single),
             fits=tuple(fits),
@@ -99,17 +104,14 @@ class Solution:
 
     def __call__(self, t: Any) -> Any:
         """Return x at the points t. With bounds, interpolation between the nodes is not let past them."""
-        values, box = self.problem.operator.domain.evaluate(self.x, t), self.problem.box
-        return values if box is None else np.clip(values, box[0].min(), box[1].max())
+        return self.problem.model.evaluate(self.x, t)
 
     @cached_property
     def fitted(self) -> Any:
         """Ax, with the nuisance terms."""
-        A, form = self.problem.operator, self.problem.form
+        A, terms = self.problem.operator, self.nuisance
         x, single = A.domain.block(self.x, "x")
-        fitted = A.matmat(x)
-        if self.nuisance is not None:
-            fitted = fitted + form.nuisance @ self.nuisance.reshape(len(self.nuisance), -1)
+        fitted = self.problem.model.predict(x, None if terms is None else terms.reshape(len(terms), -1))
         return A.codomain.element(fitted, single)
 
     @property
@@ -121,9 +123,7 @@ class Solution:
         """Return the solution of one of several right-hand sides."""
         if self._single:
             raise ValueError("this solution has just one right-hand side")
-        parameter = self.parameter[j].item()
-        filter = TSVD(rank=parameter) if isinstance(self.filter, TSVD) else self.filter.at(parameter)
-        alone = self.problem.column(j).solve(self.y[..., j], filter)
+        alone = self.problem.column(j).solve(self.y[..., j], self.filter.reporting(self.parameter[j].item()))
         return replace(alone, rule=self.rule, curve=self.curve and self.curve[j])
 
     @property
@@ -190,7 +190,7 @@ class Solution:
     def _propagation(self) -> Propagation:
         if not self._single:
             raise ValueError("this needs one right-hand side; pick it with column(j)")
-        return Propagation(self)
+        return Propagation(self.fits[0], self.problem.settings.seed)
 
     @cached_property
     def _spread(self) -> Spread:
@@ -198,7 +198,7 @@ class Solution:
 
     def __repr__(self) -> str:
         figures = {
-            "rank" if isinstance(self.filter, TSVD) else self.filter.parameter_name: self.parameter,
+            self.fits[0].family.parameter_name: self.parameter,
             "residual_norm": self.residual_norm,
             "dof": self.dof,
         }

@@ -178,7 +178,7 @@ def test_rates_and_saturation():
         (lambda: sip.compare(SHAW, error="bias"), "unknown error"),
         (lambda: sip.compare(np.eye(3)), "TestProblem"),
         (lambda: sip.compare(SHAW, draws=10**13), "fewer draws"),
-        (lambda: sip.compare(replace(SHAW, options={"noise": 1})), "does not take the option 'noise'"),
+        (lambda: sip.compare(SHAW, "tsvd", bounds=(0, None)), "has no form with bounds"),
         (lambda: sip.compare(SHAW, "tsvd", "gcv", draws=1).rates(), "three positive"),
         (lambda: sip.compare(SHAW, "tsvd", draws=1).case(), "also give rule"),
     ],

@@ -5,7 +5,7 @@ import scipy.sparse
 from enrolled import gravity, normal, relative_error, skewed
 
 import spectral_ip as sip
-from spectral_ip.regularization import bounded
+from spectral_ip.regularization.routes.convex import box
 
 N = 40
 A, T = gravity(N)[0], (np.arange(N) + 0.5) / N
@@ -18,7 +18,7 @@ BOXES = [(0, None), (None, 0.5), (0, 0.5), (np.where(T < 0.5, 0, -np.inf), np.in
 def method(request, monkeypatch):
     if request.param == "projected newton":
         for name in ("_DIRECT_ONE_SIDED", "_DIRECT_BOX", "_DIRECT_AT_LAST"):
-            monkeypatch.setattr(bounded, name, 0)
+            monkeypatch.setattr(box, name, 0)
     return request.param
 
 

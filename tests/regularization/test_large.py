@@ -13,7 +13,9 @@ from enrolled import FILTERS, fixed, normal, relative_error, summation
 import spectral_ip as sip
 from spectral_ip.linalg import bidiagonal
 from spectral_ip.operators import decompose
-from spectral_ip.regularization import binning, penalty, routes, truncation
+from spectral_ip.regularization.families import binning, spectral
+from spectral_ip.regularization.model import penalty_inverse
+from spectral_ip.regularization.routes import golub_kahan, truncation
 
 DISC = (np.hypot(*np.ogrid[-2:3, -2:3]) < 2.1) / 13
 
@@ -23,7 +25,7 @@ def nothing_is_dense(monkeypatch):
     """Send small problems down the routes of large ones, so that the SVD can check them."""
     monkeypatch.setattr(decompose, "_SMALL_WORK", 0)
     monkeypatch.setattr(decompose, "_DENSE_ENTRIES", 0)
-    monkeypatch.setattr(penalty, "_DENSE_WORK", 0)
+    monkeypatch.setattr(penalty_inverse, "_DENSE_WORK", 0)
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +50,7 @@ class TestMatrixFree:
     @pytest.mark.parametrize("name", FILTERS)
     def test_fixed_parameter(self, scan, name):
         problem, y, plain = scan
-        filter = fixed(FILTERS[name], plain.router.system.norm * (1.5 if name == "tsvd" else 1))
+        filter = fixed(FILTERS[name], plain.system.norm * (1.5 if name == "tsvd" else 1))
         solution = sip.solve(action(problem.operator), y, filter)
         assert solution.method == ("lanczos" if name == "tsvd" else "golub-kahan")
         assert relative_error(solution.x, plain.solve(y, filter).x) < 1e-5
@@ -65,7 +67,7 @@ class TestMatrixFree:
 
     @pytest.mark.parametrize("rule", ["auto", "gcv"])
     def test_truncation_of_low_rank_is_exact(self, rule):
-        M, x, y = summation(300)
+        M, _x, y = summation(300)
         solution = sip.solve(scipy.sparse.csr_array(M), y, "tsvd", rule)
         assert solution.method == "lanczos"
         assert relative_error(solution.x, sip.solve(M, y, solution.filter, method="svd").x) < 1e-8
@@ -142,14 +144,14 @@ class TestMatrixFree:
     @pytest.mark.parametrize("vectors", [0, 40])
     def test_bases_beyond_the_budget_are_computed_again(self, scan, monkeypatch, vectors):
         problem, y, plain = scan
-        for module in (bidiagonal, routes):
+        for module in (bidiagonal, golub_kahan):
             monkeypatch.setattr(module, "BASIS_BYTES", vectors * 8 * sum(problem.operator.shape))
         both = np.stack([y, y[::-1]], axis=-1)
         solution, expected = (p.solve(both, sip.Tikhonov(0.3)) for p in (sip.prepare(problem.operator), plain))
         assert relative_error(solution.x, expected.x) < 1e-5
         assert solution.dof == pytest.approx(expected.dof, rel=0.1)
         fit = solution.fits[1]
-        assert relative_error(fit.expansion.solutions(fit.chosen), fit.z) < 1e-13
+        assert relative_error(fit.family.at(fit.choice.p[None]).z, fit.chosen.z) < 1e-13
 
     def test_memory_does_not_grow_with_the_steps(self, monkeypatch):
         monkeypatch.setattr(bidiagonal, "BASIS_BYTES", 0)
@@ -159,7 +161,7 @@ class TestMatrixFree:
         solution = sip.solve(A, y, sip.Tikhonov(2e-3))
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        assert len(solution.fits[0].expansion.system.sigma) > 150
+        assert len(solution.fits[0].family.vectors.system.sigma) > 150
         assert peak < 30 * y.nbytes
         assert relative_error(solution.x, A.diagonal() * y / (A.diagonal() ** 2 + 2e-3)) < 1e-5
 
@@ -253,10 +255,10 @@ def test_a_blur_that_loses_the_constant_is_refused_with_a_gradient():
 def test_binning_leaves_the_choice_alone(name, rule, monkeypatch):
     problem = sip.problems.deblur(100, 1.5)
     y, noise = problem.noisy(0.02), problem.delta(0.02) / 100
-    monkeypatch.setattr(binning, "_CHUNK", 3000)
+    monkeypatch.setattr(spectral, "_CHUNK", 3000)
     solution = sip.solve(problem.operator, y, name, rule, noise=noise)
     monkeypatch.setattr(binning, "BIN_FROM", np.inf)
-    monkeypatch.setattr(binning, "_CHUNK", np.inf)
+    monkeypatch.setattr(spectral, "_CHUNK", np.inf)
     expected = sip.solve(problem.operator, y, name, rule, noise=noise)
     assert problem.error(solution.x) == pytest.approx(problem.error(expected.x), rel=0.01)
     if rule != "auto":
@@ -325,8 +327,8 @@ def test_rules_that_read_x_work_with_a_penalty_applied_as_it_is(monkeypatch):
     L = scipy.sparse.csr_array(np.vstack([np.diff(np.eye(60), axis=0), 0.1 * np.eye(60)]))
     best = relative_error(sip.solve(A, y, rule=sip.Oracle(x), penalty=L).x, x)
     for name in ("is_small", "is_stored", "banded_inverse"):
-        monkeypatch.setattr(f"spectral_ip.regularization.penalty.{name}", lambda L: None)
-    monkeypatch.setattr("spectral_ip.regularization.penalty._DENSE_WORK", 0)
+        monkeypatch.setattr(f"spectral_ip.regularization.model.penalty_inverse.{name}", lambda L: None)
+    monkeypatch.setattr("spectral_ip.regularization.model.penalty_inverse._DENSE_WORK", 0)
     problem = sip.prepare(A, penalty=L)
     found = problem.solve(y, rule=sip.Discrepancy(0.05, operator_error=1e-3))
     assert found.method == "rational krylov"

@@ -5,7 +5,7 @@ import pytest
 from enrolled import gravity, normal, skewed
 
 import spectral_ip as sip
-from spectral_ip.regularization.candidates import Candidates
+from spectral_ip.regularization.families.base import Candidates
 
 
 def criterion(solution):

@@ -40,7 +40,7 @@ def test_derivative_across_eight_decades():
     X = sip.L2((1e-6, 1e2), 100, "log", density=lambda t: 1 / t)
     A = sip.IntegralOperator(lambda s, t: np.exp(-s / t), X, np.geomspace(1e-5, 10, 50))
     problem = sip.prepare(A, penalty=sip.Derivative(X, 2))
-    assert problem.form.free == 2
+    assert problem.model.form.free == 2
     assert relative_error(problem.solve(A @ (lambda t: 3 + t), sip.Tikhonov(1.0)).x, 3 + X.nodes) < 1e-7
 
 

@@ -5,8 +5,9 @@ import scipy.stats
 from enrolled import FILTERS, GAUSS, fixed, gravity, normal, relative_error, skewed, summation
 
 import spectral_ip as sip
-from spectral_ip.regularization import standard_form, uncertainty
-from spectral_ip.regularization.penalty import Penalty, _NoInverse
+from spectral_ip.regularization.model import standard_form
+from spectral_ip.regularization.model.penalty_inverse import Penalty, _NoInverse
+from spectral_ip.regularization.routes import linear
 
 M, N = 14, 9
 MATRIX, DATA, SIGMA = normal(0, M, N) * 0.5 ** np.arange(N), normal(1, M), np.linspace(0.1, 0.3, M)
@@ -74,7 +75,7 @@ def test_matrix_free_route_agrees(monkeypatch, options):
     A, _, y = summation(40)
     exact = sip.solve(A, y, sip.Tikhonov(1e-2), noise=0.01, **options)
     expected = exact.std(), exact.posterior().std(), exact.averaging_kernel(7)
-    monkeypatch.setattr(uncertainty, "_DECOMPOSE_UP_TO", 0)
+    monkeypatch.setattr(linear, "_DECOMPOSE_UP_TO", 0)
     solution = sip.solve(A, y, sip.Tikhonov(1e-2), noise=0.01, method="golub-kahan", **options)
     found = solution.std(), solution.posterior().std(), solution.averaging_kernel(7)
     assert max(map(relative_error, found, expected)) < 1e-6

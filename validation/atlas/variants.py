@@ -9,7 +9,7 @@ import numpy as np
 
 import spectral_ip as sip
 from spectral_ip.operators import decompose
-from spectral_ip.regularization import binning
+from spectral_ip.regularization.families import binning
 
 
 def plain(sheet, j):

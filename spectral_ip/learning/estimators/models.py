@@ -109,7 +109,7 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
         path = task.problem.path(task.data, as_filter(self.filter), parameters)
         family = path.candidates.family
         errors = task.criterion(family)(path.candidates)[:, 0] * family.spectrum.scale**2
-        model = task.model(*task.problem.form.restore(family.expansion.solutions(path.candidates), task.data))
+        model = task.model(*path.candidates.solutions())
         return RegressionPath(path.parameters, path.dof, errors, model, getattr(scratch, "feature_names_in_", None))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from spectral_ip.regularization.rules.auto import Auto
-from spectral_ip.regularization.rules.base import FunctionRule, Rule
+from spectral_ip.regularization.rules.base import FunctionRule, NoiseAwareRule, Rule
 from spectral_ip.regularization.rules.discrepancy import Discrepancy, Ivanov
 from spectral_ip.regularization.rules.gcv import GCV, UPRE, RobustGCV
 from spectral_ip.regularization.rules.informed import APriori, Oracle
@@ -12,7 +12,7 @@ from spectral_ip.regularization.rules.likelihood import MarginalLikelihood
 from spectral_ip.regularization.rules.loo import LeaveOneOut
 from spectral_ip.regularization.rules.ncp import NCP
 from spectral_ip.regularization.rules.quasiopt import Lepskii, QuasiOptimality
-from spectral_ip.regularization.search import Criterion
+from spectral_ip.regularization.rules.search import Criterion
 
 __all__ = [
     "GCV",
@@ -27,6 +27,7 @@ __all__ = [
     "LeaveOneOut",
     "Lepskii",
     "MarginalLikelihood",
+    "NoiseAwareRule",
     "Oracle",
     "QuasiOptimality",
     "RobustGCV",

@@ -7,10 +7,10 @@ from typing import ClassVar
 import numpy as np
 
 from spectral_ip.linalg.arrays import Array, as_positive, widen_fields
-from spectral_ip.regularization.candidates import Candidates
-from spectral_ip.regularization.family import Family
-from spectral_ip.regularization.search import Choice, Criterion, Objective, minimize
-from spectral_ip.regularization.spectrum import Spectrum
+from spectral_ip.regularization.families.base import Candidates, Family
+from spectral_ip.regularization.families.fit import Choice
+from spectral_ip.regularization.families.spectrum import Spectrum
+from spectral_ip.regularization.rules.search import Criterion, Objective, minimize
 
 
 class Rule(ABC):
@@ -20,7 +20,7 @@ class Rule(ABC):
     """
 
     needs: ClassVar[frozenset[str]] = frozenset()
-    """What it reads from `family.expansion` beyond the spectrum: "residual", "solution" or "leverages"."""
+    """What it reads beyond the residual, the norm and `dof`: "factors", "solutions", "vectors" or "leverages"."""
     linear: ClassVar[bool] = False
     """Whether it reads the data only through sums such as `c.misfit`. Batches are then searched faster."""
 

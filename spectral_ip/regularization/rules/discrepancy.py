@@ -6,10 +6,10 @@ from typing import ClassVar
 import numpy as np
 
 from spectral_ip.linalg.arrays import Array, as_positive, widen_fields
-from spectral_ip.regularization.candidates import Candidates
-from spectral_ip.regularization.family import Family
+from spectral_ip.regularization.families.base import Candidates, Family
+from spectral_ip.regularization.families.fit import Choice
 from spectral_ip.regularization.rules.base import NoiseAwareRule, Rule
-from spectral_ip.regularization.search import Choice, first_crossing, last_within
+from spectral_ip.regularization.rules.search import first_crossing, last_within
 
 _ROUNDING = 1e-10
 """The share of exact data that rounding may leave unfitted. It allows for five digits to cancel in Ax."""
@@ -39,6 +39,10 @@ class Discrepancy(NoiseAwareRule):
         super().__post_init__()
         as_positive(self.tau, "tau")
         as_positive(self.operator_error, "operator_error", zero=True)
+
+    @property
+    def needs(self) -> frozenset[str]:  # type: ignore[override]
+        return frozenset({"solutions"} if self.operator_error else ())
 
     def criterion(self, c: Candidates) -> Array:
         if self.operator_error:

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from spectral_ip.linalg.arrays import Array
-from spectral_ip.regularization.candidates import Candidates
+from spectral_ip.regularization.families.base import Candidates
 from spectral_ip.regularization.rules.base import NoiseAwareRule, Rule
 
 
@@ -25,6 +25,7 @@ class GCV(Rule):
 class RobustGCV(GCV):
     """Minimise (γ + (1 − γ)·Σfᵢ²/m)·GCV, which charges for the influence of each datum. γ = 1 is plain GCV."""
 
+    needs: ClassVar[frozenset[str]] = frozenset({"factors"})
     gamma: float = 0.1
 
     def __post_init__(self) -> None:

@@ -3,20 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from spectral_ip.linalg.arrays import Array, as_positive, squared
-from spectral_ip.regularization import binning
-from spectral_ip.regularization.candidates import Candidates, bind
 from spectral_ip.regularization.errors import ParameterChoiceError
-from spectral_ip.regularization.family import Family, TruncationFamily
+from spectral_ip.regularization.families import binning
+from spectral_ip.regularization.families.base import Candidates, Family
+from spectral_ip.regularization.families.expansion import Expansion
+from spectral_ip.regularization.families.fit import Choice
+from spectral_ip.regularization.families.kinds import bind
+from spectral_ip.regularization.model.model import Model
 from spectral_ip.regularization.rules.base import NoiseAwareRule, Rule
-from spectral_ip.regularization.search import Choice, Criterion, Objective, minimize
-
-if TYPE_CHECKING:
-    from spectral_ip.regularization.expansion import Expansion
+from spectral_ip.regularization.rules.search import Criterion, Objective, minimize
 
 ERRORS = ("reconstruction", "residual")
 
@@ -57,7 +57,7 @@ class APriori(NoiseAwareRule):
         return distance
 
     def choose(self, family: Family) -> Choice:
-        k = family.spectrum.data.shape[1]
+        k = family.count
         return Choice(np.full(k, self._position(family)), [None] * k)
 
     def _position(self, family: Family) -> float:
@@ -84,7 +84,7 @@ class Oracle(Rule):
         ‖x − truth‖ or ‖A(x − truth)‖.
     """
 
-    needs: ClassVar[frozenset[str]] = frozenset({"solution"})
+    needs: ClassVar[frozenset[str]] = frozenset({"solutions"})
     truth: Any = field(repr=False)
     error: str = "reconstruction"
 
@@ -98,22 +98,23 @@ class Oracle(Rule):
     def choose(self, family: Family) -> Choice:
         return minimize(self.objective(family), textbook=False)
 
-    def measure(self, expansion: "Expansion") -> Criterion:
+    def measure(self, expansion: Expansion) -> Criterion:
         """Return the error of candidates from their filter factors alone. The problem must have no penalty."""
         found, wanted, beyond = self._coefficients(expansion)
         return partial(_directly, np.ascontiguousarray(found.T), wanted.T, beyond)
 
-    def _truth(self, expansion: "Expansion") -> Any:
-        X = expansion.form.weighted.domain
+    def _truth(self, model: Model) -> Any:
+        X = model.operator.domain
         truth, single = X.block(self.truth, "truth")
         if not single:
             raise ValueError(f"truth must be one element of {X}")
         return truth
 
-    def _coefficients(self, expansion: "Expansion") -> tuple[Array, Array, Array]:
+    def _coefficients(self, expansion: Expansion) -> tuple[Array, Array, Array]:
         """Return the coefficients that the data give and the true ones, and the square of what lies beyond them."""
-        form, system, truth = expansion.form, expansion.system, self._truth(expansion)
-        A, target = form.weighted, truth if form.prior is None else truth - form.prior
+        form, system, model = expansion.form, expansion.system, expansion.data.model
+        A, truth = form.weighted, self._truth(model)
+        target = truth if model.prior is None else truth - model.prior
         if self.error == "residual":
             target = A.matmat(target) if form.complement is None else form.complement.matmat(A.matmat(target))
             basis, found, size = system.left, expansion.coefficients, A.codomain.norms(A.matmat(truth))
@@ -123,19 +124,21 @@ class Oracle(Rule):
         return found / size, wanted / size, (basis.codomain.norms(target - basis.matmat(wanted)) / size) ** 2
 
     def objective(self, family: Family) -> Objective:
-        expansion = family.expansion
-        form, residual = expansion.form, self.error == "residual"
+        model, residual = family.data.model, self.error == "residual"
+        if "vectors" not in family.offers:
+            return Objective(self.name, partial(_by_solutions, self._truth(model), residual), family)
+        form, expansion = model.form, family.vectors
         # The coefficients miss what a penalty does to the norm of x, and the part of Ax that nuisance terms can mimic.
         if form.terms.shape[1] > 0 if residual else form.penalty is not None:
-            return Objective(self.name, partial(_by_vectors, self._truth(expansion), residual), family)
-        long = len(family.spectrum.s) > binning.BIN_FROM
+            return Objective(self.name, partial(_by_vectors, self._truth(model), residual), family)
+        long = binning.is_long(family.spectrum)
         if family.depends_on_data and not long:
             return Objective(self.name, self.measure(expansion), family)
         found, wanted, beyond = self._coefficients(expansion)
         noise = found - wanted
         padding = ((0, len(family.spectrum.s) - len(wanted)), (0, 0))
         measures = [np.pad(m, padding) for m in (squared(noise), (noise.conj() * wanted).real, squared(wanted))]
-        if long and not isinstance(family, TruncationFamily):
+        if long and not family.filter.truncates:
             # The three measures are binned along with the data, on the same nodes.
             few = binning.binned(replace(family.spectrum, data=np.hstack([family.spectrum.data, *measures])))
             data, *measures = np.split(few.data, noise.shape[1] * np.arange(1, 4), axis=1)
@@ -162,16 +165,21 @@ def _by_coefficients(measures: list[Array], beyond: Array, c: Candidates) -> Arr
 
 
 def _by_vectors(truth: Any, residual: bool, c: Candidates) -> Array:
-    expansion = c.family.expansion
-    form, k = expansion.form, expansion.coefficients.shape[1]
-    X, gains = form.weighted.domain, c.gains
-    to_x = form.lift(expansion.system.right)[0]
+    model, gains = c.family.data.model, c.gains
+    to_x = model.form.lift(c.family.vectors.system.right)[0]
     # x is affine in the coefficients, and this is its value where they vanish.
-    start = X.zeros(1) if form.prior is None else form.prior
-    if (free := form.free_part()) is not None:
-        start = start + free[0].matmat(form.weighted.matmat(truth - start))
-    gap, space = to_x.matmat(gains.reshape(len(gains), -1)) + (start - truth), X
-    if residual:
-        gap, truth, space = form.weighted.matmat(gap), form.weighted.matmat(truth), form.weighted.codomain
+    start = model.operator.domain.zeros(1) if model.prior is None else model.prior
+    if (free := model.form.free_part()) is not None:
+        start = start + free[0].matmat(model.form.weighted.matmat(truth - start))
+    return _relative(to_x.matmat(gains.reshape(len(gains), -1)) + (start - truth), truth, residual, c)
+
+
+def _by_solutions(truth: Any, residual: bool, c: Candidates) -> Array:
+    return _relative(c.solutions()[0] - truth, truth, residual, c)
+
+
+def _relative(gap: Any, truth: Any, residual: bool, c: Candidates) -> Array:
+    A = c.family.data.model.form.weighted
+    space, gap, truth = (A.codomain, A.matmat(gap), A.matmat(truth)) if residual else (A.domain, gap, truth)
     errors: Array = space.norms(gap) / (space.norms(truth)[0] or 1)
-    return errors.reshape(-1, k)
+    return errors.reshape(-1, c.family.count)

@@ -5,13 +5,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from spectral_ip.filters import IteratedTikhonov, Showalter, Tikhonov
 from spectral_ip.linalg.arrays import Array
-from spectral_ip.regularization.candidates import Candidates
-from spectral_ip.regularization.family import Family
+from spectral_ip.regularization.families.base import Candidates, Family
+from spectral_ip.regularization.families.fit import Choice
 from spectral_ip.regularization.rules.base import Rule
 from spectral_ip.regularization.rules.corner import prune, turning
-from spectral_ip.regularization.search import Choice, Finding, Objective, minimize, search
+from spectral_ip.regularization.rules.search import Finding, Objective, minimize, search
 
 _NO_CORNER = (
     "the L-curve has no corner: it never bends towards the origin, as happens when the problem is well conditioned; "
@@ -44,7 +43,7 @@ class LCurve(Rule):
         return values
 
     def choose(self, family: Family) -> Choice:
-        if family.discrete or family.candidate_type is not None:
+        if family.discrete or family.costly:
             return self._by_pruning(family)
         choice = minimize(self.objective(family), beyond=False)
         for j, curve in enumerate(choice.curves):
@@ -79,17 +78,9 @@ def _size(c: Candidates) -> Array:
 
 def _derivatives(c: Candidates) -> tuple[Array, Array]:
     """Return the first two derivatives of the filter factors in log p."""
-    filter = c.family.filter
-    if type(filter) is Tikhonov:
-        slope = c.f * c.r
-        return slope, slope * (c.r - c.f)
-    z = c.p[..., None] * c.spectrum.s
-    if type(filter) is IteratedTikhonov:
-        slope = filter.order * z / (1 + z) * c.r
-        return slope, slope * (1 - filter.order * z) / (1 + z)
-    if type(filter) is Showalter:
-        return z * c.r, z * c.r * (1 - z)
+    if (exact := c.family.filter.log_derivatives(c.p[..., None] * c.spectrum.s, c.f, c.r)) is not None:
+        return exact
     # Of f and f − 1 = −r, the smaller has the more accurate differences.
-    near = [Candidates(c.family, c.p * np.exp(i * _STEP)) for i in range(-2, 3)]
+    near = [c.family.at(c.p * np.exp(i * _STEP)) for i in range(-2, 3)]
     values = np.array([np.where(c.f < 0.5, other.f, -other.r) for other in near])
     return np.tensordot(_FIRST, values, 1), np.tensordot(_SECOND, values, 1)

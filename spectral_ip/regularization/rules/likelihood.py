@@ -6,11 +6,10 @@ from typing import ClassVar
 import numpy as np
 
 from spectral_ip.linalg.arrays import Array
-from spectral_ip.regularization.candidates import Candidates
 from spectral_ip.regularization.errors import ParameterChoiceError
-from spectral_ip.regularization.family import Family
+from spectral_ip.regularization.families.base import Candidates, Family
+from spectral_ip.regularization.families.fit import Choice
 from spectral_ip.regularization.rules.base import Rule
-from spectral_ip.regularization.search import Choice
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,7 @@ class MarginalLikelihood(Rule):
     likelihood over the parameter and η. So it has a meaning only where r > 0.
     """
 
+    needs: ClassVar[frozenset[str]] = frozenset({"factors"})
     linear: ClassVar[bool] = True
 
     def criterion(self, c: Candidates) -> Array:

@@ -1,7 +1,7 @@
 """Leave-one-out cross-validation."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,14 +11,12 @@ from spectral_ip.linalg.threads import row_blocks
 from spectral_ip.operators import MatrixOperator, Operator
 from spectral_ip.operators.algebra import Product, factors
 from spectral_ip.operators.elementary import Placement
-from spectral_ip.regularization.candidates import Candidates
-from spectral_ip.regularization.family import Family
+from spectral_ip.regularization.families.base import Candidates, Family
+from spectral_ip.regularization.families.expansion import Expansion
+from spectral_ip.regularization.families.fit import Choice
 from spectral_ip.regularization.rules.base import Rule
-from spectral_ip.regularization.search import Choice, Objective, minimize
+from spectral_ip.regularization.rules.search import Objective, minimize
 from spectral_ip.spaces import coordinates
-
-if TYPE_CHECKING:
-    from spectral_ip.regularization.expansion import Expansion
 
 
 @dataclass(frozen=True)
@@ -33,10 +31,10 @@ class LeaveOneOut(Rule):
     needs: ClassVar[frozenset[str]] = frozenset({"leverages"})
 
     def criterion(self, c: Candidates) -> Array:
-        return Leverages(c.family.expansion)(c)
+        return Leverages(c.family.vectors)(c)
 
     def choose(self, family: Family) -> Choice:
-        return minimize(Objective(self.name, Leverages(family.expansion), family))
+        return minimize(Objective(self.name, Leverages(family.vectors), family))
 
 
 class Leverages:
@@ -51,7 +49,7 @@ class Leverages:
         The share of each datum's error that comes instead from leaving out all its copies.
     """
 
-    def __init__(self, expansion: "Expansion", copies: Any = 1.0, whole: Any = 0.0) -> None:
+    def __init__(self, expansion: Expansion, copies: Any = 1.0, whole: Any = 0.0) -> None:
         form, rank = expansion.form, len(expansion.system.sigma)
         Y = coordinates(form.operator.codomain, "leave-one-out")
         require_memory(3 * Y.dim * rank, f"leave-one-out on {Y.dim:,} data", "use rule='gcv', which approximates it")
@@ -66,7 +64,7 @@ class Leverages:
             u = _columns(expansion.system.left, part)
             self._u[:, part] = components(u if form.complement is None else form.complement.matmat(u))
         self._coefficients = (expansion.coefficients / expansion.spectrum.scale).T
-        outside = components(expansion.data / expansion.spectrum.scale) - self._u @ self._coefficients.T
+        outside = components(expansion.data.reduced / expansion.spectrum.scale) - self._u @ self._coefficients.T
         self._shares = squared(self._u)
         fixed = 0 if form.complement is None else squared(components(form.complement.basis)).sum(axis=1)
         reach = self._shares.sum(axis=1)
@@ -79,18 +77,17 @@ class Leverages:
         self._copies, self._whole = copies, whole
 
     def __call__(self, c: Candidates) -> Array:
-        r, envelope = c.r, c.family.trace_residuals(c.p)
+        r, unfitted = c.r, c.unfitted
         k, count = self._outside.shape
         step, values = max(2**22 // (k * count), 1), []
         for start in range(0, len(r), step):
             part = slice(start, start + step)
             residuals = _applied(self._u, r[part] * self._coefficients) + self._outside
-            room = _applied(self._shares, (r if envelope is None else envelope)[part]) + self._floor
+            room = _applied(self._shares, unfitted[part]) + self._floor
             errors = _ratio(residuals, (room + (self._copies - 1)) / self._copies)
             if np.any(self._whole):
-                errors = np.where(self._whole > 0, _ratio(residuals, room), 0) * self._whole + errors * (
-                    1 - self._whole
-                )
+                without_copies = np.where(self._whole > 0, _ratio(residuals, room), 0)
+                errors = without_copies * self._whole + errors * (1 - self._whole)
             values.append(errors.sum(axis=2))
         return np.vstack(values)
 

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.fft
 
 from spectral_ip.linalg.arrays import Array, column_norms, squared
-from spectral_ip.regularization.candidates import Candidates
+from spectral_ip.regularization.families.base import Candidates
 from spectral_ip.regularization.rules.base import Rule
 from spectral_ip.spaces import coordinates
 
@@ -22,14 +22,16 @@ class NCP(Rule):
     The data must be in their natural order. On an image the frequencies are taken by increasing radius.
     """
 
-    needs: ClassVar[frozenset[str]] = frozenset({"residual"})
+    needs: ClassVar[frozenset[str]] = frozenset({"vectors"})
 
     def criterion(self, c: Candidates) -> Array:
-        expansion = c.family.expansion
+        expansion = c.family.vectors
         Y, U = coordinates(expansion.form.operator.codomain, self.name), expansion.system.left
         beta, (rank, k) = expansion.coefficients / c.spectrum.scale, expansion.coefficients.shape
         # Where nothing lies outside the range, this difference would be rounding error, and swamp small residuals.
-        outside = (expansion.data / c.spectrum.scale - U.matmat(beta))[:, None] if c.spectrum.outside.any() else 0
+        outside = (
+            (expansion.data.reduced / c.spectrum.scale - U.matmat(beta))[:, None] if c.spectrum.outside.any() else 0
+        )
         distances, rows = [], max(_BLOCK_ENTRIES // (Y.dim * k), 1)
         for start in range(0, len(c.p), rows):
             left = np.moveaxis(c.r[start : start + rows, :, :rank], 2, 0) * beta[:, None]

@@ -6,11 +6,10 @@ from typing import ClassVar
 import numpy as np
 
 from spectral_ip.linalg.arrays import Array, as_positive
-from spectral_ip.regularization.candidates import Candidates, candidates
-from spectral_ip.regularization.cgls import KrylovFamily
-from spectral_ip.regularization.family import Family, TruncationFamily
+from spectral_ip.regularization.families.base import Candidates, Family
+from spectral_ip.regularization.families.fit import Choice
 from spectral_ip.regularization.rules.base import NoiseAwareRule, Rule
-from spectral_ip.regularization.search import Choice, Finding, minimize, search
+from spectral_ip.regularization.rules.search import Finding, minimize, search
 
 _MOST_COMPARED = 256
 
@@ -23,18 +22,11 @@ class QuasiOptimality(Rule):
     beyond both ends of the spectrum, so the search stays within it. The curve is in units of ‖y‖/σ₁.
     """
 
+    needs: ClassVar[frozenset[str]] = frozenset({"factors"})
     linear: ClassVar[bool] = True
 
     def criterion(self, c: Candidates) -> Array:
-        s = c.spectrum.s
-        if isinstance(c.family, TruncationFamily):
-            steps = c.family.level_sums(c.spectrum.data / s[:, None])
-            change = np.take_along_axis(steps, (c.p.astype(int) - 1).clip(0), axis=0)
-        elif isinstance(c.family, KrylovFamily):
-            change = c.family.figure("change", c.p)
-        else:
-            change = c.integrate((c.f * c.r) ** 2 / s)
-        norms: Array = np.sqrt(change)
+        norms: Array = np.sqrt(c.change)
         return norms
 
     def choose(self, family: Family) -> Choice:
@@ -55,6 +47,7 @@ class Lepskii(NoiseAwareRule):
         The theory's 4 is safe, and smooths too much.
     """
 
+    needs: ClassVar[frozenset[str]] = frozenset({"factors"})
     kappa: float = 4.0
 
     def __post_init__(self) -> None:
@@ -76,7 +69,7 @@ class Lepskii(NoiseAwareRule):
         def look(grid: Array, trusted: float) -> Finding:
             if len(grid) > _MOST_COMPARED and not family.depends_on_data:
                 grid = grid[np.unique(np.geomspace(1, len(grid), _MOST_COMPARED).round().astype(int)) - 1]
-            values = self.criterion(candidates(family, grid[:, None]))
+            values = self.criterion(family.at(grid[:, None]))
             p = grid[(np.maximum.accumulate(values[::-1])[::-1] <= self.kappa).argmax(axis=0)]
             return Finding(grid, values, p, p <= trusted / 2, optima=p[None])
 

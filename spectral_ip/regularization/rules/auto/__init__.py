@@ -1,19 +1,21 @@
 """The default rule: the least expected logarithm of the error, over hypotheses weighed by their evidence."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from spectral_ip.linalg.arrays import Array
-from spectral_ip.regularization.candidates import Candidates
-from spectral_ip.regularization.family import Family
+from spectral_ip.regularization.families.base import Candidates, Family
+from spectral_ip.regularization.families.fit import Choice
+from spectral_ip.regularization.families.solved import SolvedFamily
+from spectral_ip.regularization.families.spectrum import Spectrum
 from spectral_ip.regularization.rules.auto.hypotheses import Constants
 from spectral_ip.regularization.rules.auto.risk import Risk
+from spectral_ip.regularization.rules.auto.solved import choose_among_solves
 from spectral_ip.regularization.rules.base import Rule
-from spectral_ip.regularization.search import Choice, Objective, first_crossing, minimize
-from spectral_ip.regularization.spectrum import Spectrum
+from spectral_ip.regularization.rules.search import Objective, first_crossing, minimize
 
 _RISKS: WeakKeyDictionary[Spectrum, dict["Auto", Risk]] = WeakKeyDictionary()
 
@@ -40,6 +42,8 @@ class Auto(Rule):
         return self._risk(c.spectrum)(c)
 
     def choose(self, family: Family) -> Choice:
+        if "factors" not in family.offers:
+            return choose_among_solves(self.name, cast(SolvedFamily, family))
         risk = self._risk(family.spectrum)
         objective = Objective(self.name, risk, family)
         choice = minimize(objective, textbook=False, density=2, tolerance=5)
@@ -61,7 +65,7 @@ class Auto(Rule):
 
     def _unfiltered(self, family: Family) -> Choice:
         """Return the first position that gives the least-squares solution."""
-        k = family.spectrum.data.shape[1]
+        k = family.count
         if not family.discrete:
             return Choice(np.full(k, np.inf), [None] * k)
         return first_crossing(Objective(self.name, _share_left_out, family), np.array(1e-20), lambda j, v: "")

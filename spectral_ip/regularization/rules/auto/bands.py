@@ -3,8 +3,8 @@
 import numpy as np
 
 from spectral_ip.linalg.arrays import Array
-from spectral_ip.regularization.portrait import Tables
-from spectral_ip.regularization.spectrum import Spectrum
+from spectral_ip.regularization.families.portrait import Tables
+from spectral_ip.regularization.families.spectrum import Spectrum
 
 _LOG_RANK_WIDTH, _LOG_S_WIDTH = 0.3, 2.5
 

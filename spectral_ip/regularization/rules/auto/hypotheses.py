@@ -80,7 +80,7 @@ def signals(bands: Bands, c: Constants) -> Shapes:
     spectrum, of_x, of_y, white = bands.spectrum, bands.x.T, bands.y.T * bands.inside, bands.white
     sources = np.exp(_SOURCES @ [np.log(spectrum.s), -np.log(spectrum.ranks)])
     # A prior is often a smoothed solution, such as the blurred image, which leaves the strongest directions empty.
-    cuts = _CUTS[: len(_CUTS) * (bands.portrait.vectors.form.prior is not None)]
+    cuts = _CUTS[: len(_CUTS) * (bands.portrait.data.model.prior is not None)]
     corrections = (sources[:3, None] * ((1 - spectrum.s) / (spectrum.s + cuts)) ** 2).reshape(-1, len(spectrum.s))
     # If y was chosen, x may be as large as the conditioning allows, less what the units of the columns account for.
     spread = np.log10(bands.portrait.vectors.spread)

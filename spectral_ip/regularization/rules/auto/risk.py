@@ -4,11 +4,11 @@ import numpy as np
 
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.linalg.threads import row_blocks
-from spectral_ip.regularization.candidates import Candidates
+from spectral_ip.regularization.families.base import Candidates
+from spectral_ip.regularization.families.spectrum import Spectrum
 from spectral_ip.regularization.rules.auto.bands import Bands
 from spectral_ip.regularization.rules.auto.evidence import DRAWS, Evidence
 from spectral_ip.regularization.rules.auto.hypotheses import Constants
-from spectral_ip.regularization.spectrum import Spectrum
 
 _CANCELLATION = 1e-14
 _ENTRIES_IN_CACHE = 2**15

@@ -1,0 +1,1 @@
+"""Error bars and diagnostics, as functions of a `Fit`."""
