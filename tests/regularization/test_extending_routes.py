@@ -81,7 +81,7 @@ def test_compare_takes_bounds():
     case, y = study.case(filter="tikhonov", rule="gcv"), test.noisy(0.02)
     assert case.errors[0] == pytest.approx(test.error(nonnegative(y, case.parameters[0])))
     best = min(test.error(nonnegative(y, lam)) for lam in np.logspace(-6, 0, 100))
-    assert case.best[0] == pytest.approx(best, rel=0.02)
+    assert case.oracle_errors[0] == pytest.approx(best, rel=0.02)
     assert "needs filter factors" in study.case(filter="tikhonov", rule="quasiopt").reasons[0]
 
 
