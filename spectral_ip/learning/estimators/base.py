@@ -93,7 +93,7 @@ class SpectralEstimator(Parameters):
             count = min(count, len(examples)) if isinstance(self.centers, str) else count
             require_memory(20 * count**2, f"a fit on {count:,} centres", "lower n_centers")
         basis = self._basis(kernel, examples, count, filter, rng)
-        if count is None or len(examples) <= _PILOT_PER_CENTER * count or (rule and rule.needs):
+        if count is None or len(examples) <= _PILOT_PER_CENTER * count or (rule and rule.needs - {"factors"}):
             if count is not None and len(examples) > max(_PILOT_PER_CENTER * count, EXACT_UP_TO):
                 what = f"a rule that reads the features of all {len(examples):,} examples"
                 if is_lazy(examples.x):
@@ -139,7 +139,7 @@ class SpectralEstimator(Parameters):
         memory = self._memory if add else None
         if isinstance(memory, Stream):
             rule = self._method()[1]
-            if (rule and rule.needs) or bool(self.fit_intercept) != self._had_intercept:
+            if (rule and rule.needs - {"factors"}) or bool(self.fit_intercept) != self._had_intercept:
                 raise ValueError(
                     "only sums of the earlier examples remain; call fit to change to this rule or intercept"
                 )
