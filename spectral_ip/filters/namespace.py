@@ -6,12 +6,16 @@ A filter is written against a namespace `m`, so the same lines run on arrays, in
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from spectral_ip.linalg import jacobi
 
 
 class Namespace:
     """The math namespace, here on NumPy arrays. Subclasses supply other kinds of number."""
+
+    pi: Any = np.pi
+    e: Any = np.e
 
     def exp(self, x: Any) -> Any:
         """eˣ"""
@@ -38,6 +42,73 @@ class Namespace:
     def sqrt(self, x: Any) -> Any:
         """√x"""
         return np.sqrt(x)
+
+    def sin(self, x: Any) -> Any:
+        """sin x"""
+        return np.sin(x)
+
+    def cos(self, x: Any) -> Any:
+        """cos x"""
+        return np.cos(x)
+
+    def tan(self, x: Any) -> Any:
+        """tan x"""
+        return np.tan(x)
+
+    def atan(self, x: Any) -> Any:
+        """arctan x"""
+        return np.arctan(x)
+
+    def sinh(self, x: Any) -> Any:
+        """sinh x"""
+        return np.sinh(x)
+
+    def cosh(self, x: Any) -> Any:
+        """cosh x"""
+        return np.cosh(x)
+
+    def tanh(self, x: Any) -> Any:
+        """tanh x"""
+        return np.tanh(x)
+
+    def erf(self, x: Any) -> Any:
+        """The error function"""
+        return special.erf(x)
+
+    def erfc(self, x: Any) -> Any:
+        """1 − erf x"""
+        return special.erfc(x)
+
+    def gamma(self, x: Any) -> Any:
+        """Γ(x)"""
+        return special.gamma(x)
+
+    def loggamma(self, x: Any) -> Any:
+        """log Γ(x), for x > 0"""
+        return special.gammaln(x)
+
+    def sinc(self, x: Any) -> Any:
+        """sin(x)/x, and 1 at x = 0"""
+        zero = np.asarray(x) == 0
+        return (np.sin(x) + zero) / (x + zero)
+
+    def besselj(self, nu: Any, x: Any) -> Any:
+        """The Bessel function J_ν(x)"""
+        return special.jv(nu, x)
+
+    def bessel(self, nu: Any, x: Any) -> Any:
+        """Γ(ν + 1)·(2/x)^ν·J_ν(x), which is 1 at x = 0: the residual of a flow with the damping (2ν + 1)/t"""
+        return special.hyp0f1(nu + 1.0, -np.square(x / 2))
+
+    def besselrel(self, nu: Any, x: Any) -> Any:
+        """(1 − bessel(ν, x))/x², and 1/(4ν + 4) at x = 0"""
+        z = np.square(x / 2)
+        near = z < nu + 1
+        small, series = np.where(near, z, 0), 1.0
+        # The k-th term of the power series is below 1/k! there.
+        for k in range(20, 1, -1):
+            series = 1 - small * series / (k * (nu + k))
+        return np.where(near, series / (nu + 1), (1 - self.bessel(nu, x)) / np.where(near, 1, z)) / 4
 
     def abs(self, x: Any) -> Any:
         """|x|"""

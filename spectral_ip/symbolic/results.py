@@ -36,9 +36,25 @@ def _name_tex(name: str) -> str:
     return rf"\text{{{escaped(name)}}}"
 
 
+def symbol_names(e: sp.Basic) -> dict[sp.Symbol, str]:
+    """The LaTeX of each symbol. `lam` is λ, and a name is never read as a command."""
+    return {s: _name_tex(s.name) for s in e.atoms(sp.Symbol)}
+
+
 def tex(e: sp.Basic) -> str:
-    """An expression in LaTeX. `lam` is λ, and a symbol's name is never read as a command."""
-    return str(sp.latex(e, symbol_names={s: _name_tex(s.name) for s in e.free_symbols}))
+    """An expression in LaTeX."""
+    return str(sp.latex(e, symbol_names=symbol_names(e)))
+
+
+class Step(str):
+    """A step of a proof as text. `tex` is the same step in LaTeX."""
+
+    tex: str
+
+    def __new__(cls, text: str, tex: str = "") -> Step:
+        step = super().__new__(cls, text)
+        step.tex = tex or escaped(text)
+        return step
 
 
 class Displayed:
@@ -53,7 +69,8 @@ class Displayed:
 
     def latex(self) -> str:
         """The result and any steps of its proof, to paste into a LaTeX document."""
-        items = "".join(f"  \\item{{}} {escaped(step)}\n" for step in getattr(self, "steps", ()))
+        steps = (step if isinstance(step, Step) else Step(step) for step in getattr(self, "steps", ()))
+        items = "".join(f"  \\item{{}} {step.tex}\n" for step in steps)
         return f"\\[ {self.formula()} \\]\n" + (f"\\begin{{enumerate}}\n{items}\\end{{enumerate}}\n" if items else "")
 
 

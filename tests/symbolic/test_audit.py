@@ -126,12 +126,14 @@ def test_a_limit_that_is_reached_late_stands(f, end, limit):
 
 
 NODES = sorted({*reading._REWRITTEN, *reading._KEPT} - {(reading.JacobiQuotient, 3)}, key=str)
+ARGUMENTS = dict.fromkeys(("gamma", "loggamma", "factorial", "beta", "besselj", "NormalBessel"), (R(2, 3), R(5, 2)))
+ARGUMENTS |= dict.fromkeys(("polygamma", "LogGamma"), (R(0), R(1), R(3)))
 
 
 @pytest.mark.parametrize(("kind", "count"), NODES)
 def test_the_gate_and_the_audit_give_each_function_its_true_value(kind, count):
     m, compared = arithmetic(256), 0
-    for x in (R(-7, 3), R(-1, 4), R(2, 3), R(5, 2)):
+    for x in ARGUMENTS.get(kind.__name__, (R(-7, 3), R(-1, 4), R(2, 3), R(5, 2))):
         node = kind(t) if count == 1 else kind(t, p, evaluate=False)
         point = {t: x, p: R(3, 2)}
         place = Place(m, {symbol.name: Fraction(v.p, v.q) for symbol, v in point.items()})

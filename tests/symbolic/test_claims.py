@@ -176,7 +176,7 @@ def test_identities_and_limits():
 
 
 def test_an_undecided_claim_is_false_and_says_why():
-    result = verify_bound(sp.besselj(0, t), 1, t, HALF_LINE)
+    result = verify_bound(sp.airyai(t), 1, t, HALF_LINE)
     assert result.verdict == "undecided"
     assert not result
-    assert "besselj" in result.reason
+    assert "airyai" in result.reason

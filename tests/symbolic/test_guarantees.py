@@ -132,7 +132,10 @@ def test_filters_without_a_theory_are_refused():
 def test_the_three_namespaces_agree(x):
     arguments = {"pow1p": (x, 7), "powrel": (x, -3), "minimum": (x, 0.25), "maximum": (x, 0.25), "log": (1 + x,)}
     arguments |= {"sqrt": (1 + x,), "jacobi": (6, 1.5, abs(x)), "jacobirel": (6, 1.5, abs(x)), "where": (x > 0, 1, 2)}
-    for name in (name for name in vars(type(ARRAYS)) if not name.startswith("_")):
+    arguments |= {"gamma": (1 + x,), "loggamma": (3 + x,), "besselj": (1, x)}
+    arguments |= {"bessel": (1.25, 20 * x), "besselrel": (0.25, 9 * x * x)}
+    assert [float(m.pi * m.e) for m in (ARRAYS, SYMPY, MPMATH)] == pytest.approx([np.pi * np.e] * 3)
+    for name in (name for name, member in vars(type(ARRAYS)).items() if callable(member) and name[0] != "_"):
         given = arguments.get(name, (x,))
         expected = pytest.approx(float(getattr(ARRAYS, name)(*given)), rel=1e-12)
         for namespace, number in ((SYMPY, sp.Rational), (MPMATH, mpmath.mpf)):
@@ -140,6 +143,15 @@ def test_the_three_namespaces_agree(x):
             assert (
                 float(getattr(namespace, name)(*(a if isinstance(a, bool) else number(a) for a in given))) == expected
             )
+
+
+@pytest.mark.parametrize("nu", [-0.5, 0, 0.25, 1, 2.5, 12, 60])
+def test_the_bessel_functions_keep_their_digits_from_zero_to_far_out(nu):
+    x = np.array([0, 1e-200, 1e-9, 0.3, 1.4, 2.1, 7.3, 15.7, 50, 3e3, 1e6])
+    with mpmath.workdps(40):
+        residual, quotient = ([float(f(nu, mpmath.mpf(v))) for v in x] for f in (MPMATH.bessel, MPMATH.besselrel))
+    assert ARRAYS.bessel(nu, x) == pytest.approx(residual, abs=1e-13)
+    assert ARRAYS.besselrel(nu, x) == pytest.approx(quotient, rel=1e-12)
 
 
 def test_a_theory_and_a_rate_render_and_survive_pickling():

@@ -181,6 +181,11 @@ def factored(e: sp.Expr) -> sp.Expr:
     return sp.Mul(content, *(f**m for f, m in parts))
 
 
+def neat(e: sp.Expr) -> sp.Expr:
+    """The shorter of an expression and its factors, for a step to show."""
+    return min(e, factored(e), key=sp.count_ops) if sp.count_ops(e) < 100 else e
+
+
 def cancels(e: sp.Expr) -> bool:
     """Whether e reduces to 0 in the ring."""
     return not _Ring(e).fraction()[0]

@@ -6,7 +6,7 @@ A box is a pair of mpmath's raw floats. Their exponents are unbounded, so nothin
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -15,6 +15,7 @@ import sympy as sp
 from mpmath import libmp as raw
 
 from ..deadline import Stuck, Undefined
+from .special import LogGamma, NormalBessel
 from .substitution import Provided
 
 Box = tuple[Any, Any]
@@ -22,6 +23,7 @@ DOWN, UP = raw.round_floor, raw.round_ceiling
 EVERYTHING: Box = (raw.fninf, raw.finf)
 _ONE: Box = (raw.fone, raw.fone)
 _HUGE = raw.from_man_exp(1, 200)
+_ARGUMENT = sp.Dummy("x", positive=True)
 
 
 def box_sign(box: Box) -> int:
@@ -84,6 +86,9 @@ def _lambert(box: Box, branch: int, prec: int) -> Box:
     """Bracket W by evaluating w·eʷ, which is monotone on each side of −1, round mpmath's estimate."""
     ends: list[Any] = []
     for z in box:
+        if z == raw.finf and branch == 0:
+            ends.append(z)
+            continue
         with mpmath.workprec(prec + 20):
             w = mpmath.lambertw(mpmath.mp.make_mpf(z), branch)
         if not (isinstance(w, mpmath.mpf) and mpmath.isfinite(w)):
@@ -95,6 +100,72 @@ def _lambert(box: Box, branch: int, prec: int) -> Box:
             raise Undefined("LambertW is too close to its branch point")
         ends += around
     return reduce(least, ends), reduce(greatest, ends)
+
+
+def _around(value: mpmath.mpf, floor: Any, prec: int) -> Box:
+    """A box round one of mpmath's special functions, whose error near a zero is relative to `floor`."""
+    slack = raw.mpf_shift(floor, -prec)
+    return raw.mpi_add(padded((value._mpf_,) * 2, prec), (raw.mpf_neg(slack), slack), prec)  # type: ignore[no-any-return]
+
+
+def _log_gamma(n: int, box: Box, prec: int) -> Box:
+    """log Γ falls and then rises, with its minimum between 1.46 and 1.47. Each derivative is monotone."""
+
+    def at(x: Any) -> Box:
+        if x == raw.fzero:
+            return (raw.fninf if n % 2 else raw.finf,) * 2
+        if x == raw.finf:
+            return (raw.finf if n < 2 else raw.fzero,) * 2
+        with mpmath.workprec(prec + 20):
+            y = mpmath.mp.make_mpf(x)
+            value = mpmath.psi(n - 1, y) if n else mpmath.loggamma(y)
+        return _around(value, raw.fone if n < 2 else raw.fzero, prec)
+
+    if any(abs(x[2] + x[3]) > 2000 for x in box if x not in (raw.fzero, raw.finf)):
+        return EVERYTHING
+    ends = [at(x) for x in dict.fromkeys(raw.mpi_pos(box, prec))]
+    lo, hi = least(ends[0][0], ends[-1][0]), greatest(ends[0][1], ends[-1][1])
+    if n == 0 and raw.mpf_lt(box[0], raw.from_float(1.47)) and raw.mpf_gt(box[1], raw.from_float(1.46)):
+        # The function is convex, so it is above its tangent at either end.
+        width = raw.mpi_sub(box, box, prec)
+        tangent = raw.mpi_add((lo, lo), raw.mpi_mul(_log_gamma(1, box, prec), width, prec), prec)[0]
+        lo = raw.from_float(-0.1215) if tangent == raw.fnan else greatest(tangent, raw.from_float(-0.1215))
+    return lo, hi
+
+
+def _bessel_size(nu: sp.Expr, x: Any) -> Any:
+    """A bound on |Λ_ν| from x onwards, by Landau's |J_ν(x)| ≤ 0.7858·x^(−1/3) for ν ≥ 0."""
+    if nu < 0 or raw.mpf_le(x, raw.fone):
+        return raw.fone
+    bound = _bessel_factor(nu) * _ARGUMENT ** (-nu - sp.Rational(1, 3))
+    return least(enclose(bound, 40, {_ARGUMENT: (x, x)})[1], raw.fone)
+
+
+@lru_cache(maxsize=256)
+def _bessel_factor(nu: sp.Expr) -> sp.Expr:
+    factor = sp.Mul(sp.exp(LogGamma(0, nu + 1) + nu * sp.log(2), evaluate=False), sp.Rational("0.7858"), evaluate=False)
+    return exact(enclose(factor, 40)[1])
+
+
+@lru_cache(maxsize=8192)
+def _bessel(nu: sp.Expr, box: Box, prec: int) -> Box:
+    """Λ_ν at the centre of the box, widened by a bound on Λ_ν′ = −x·Λ_(ν+1)/(2ν + 2)."""
+    near, far = raw.mpi_abs(box, prec)
+    size = _bessel_size(nu, near)
+    if raw.mpf_gt(far, raw.from_man_exp(1, 60)):
+        return raw.mpf_neg(size), size
+    centre = raw.mpf_shift(raw.mpf_add(near, far, prec), -1)
+    try:
+        with mpmath.workprec(prec + 20):
+            square = mpmath.mp.make_mpf(raw.mpf_neg(raw.mpf_shift(raw.mpf_mul(centre, centre), -2)))
+            value = _around(mpmath.re(mpmath.hyp0f1((nu.p + nu.q, nu.q), square)), size, prec)
+    except (ValueError, raw.NoConvergence):
+        return raw.mpf_neg(size), size
+    if near != far or near != centre:
+        slope = raw.mpf_mul(raw.mpf_mul(far, _bessel_size(nu + 1, near)), enclose(1 / (2 * nu + 2), 40)[1], 40, UP)
+        change = raw.mpi_mul((raw.mpf_neg(slope), slope), raw.mpi_sub((near, far), (centre, centre), prec), prec)
+        value = raw.mpi_add(value, change, prec)
+    return greatest(value[0], raw.mpf_neg(size)), least(value[1], size)
 
 
 def holds(condition: Any, signs: Callable[[sp.Expr], set[int]]) -> bool | None:
@@ -175,9 +246,21 @@ class _Evaluation:
         if isinstance(e, sp.Max | sp.Min):
             pick = greatest if isinstance(e, sp.Max) else least
             return tuple(reduce(pick, ends) for ends in zip(*map(self, e.args), strict=True))
+        if isinstance(e, LogGamma | NormalBessel):
+            return self.special(e, e.args[0], self(e.args[1]))
         if isinstance(e, sp.Function) and isinstance(e.args[0], sp.Expr):
             return self.function(e, self(e.args[0]))
         raise Stuck(f"{e} is not supported")
+
+    def special(self, e: sp.Expr, order: sp.Expr, box: Box) -> Box:
+        if isinstance(e, LogGamma):
+            if raw.mpf_sign(box[0]) < (0 if self.closure else 1):
+                raise Undefined("the gamma function of a number that may not be positive")
+            return _log_gamma(int(order), box, self.prec)
+        lo, hi = self(order)
+        if not order.is_Rational and lo == hi and abs(lo[2]) < 200:
+            order = exact(lo)
+        return _bessel(order, box, self.prec) if order.is_Rational and order < 1000 else (raw.fnone, raw.fone)
 
     def function(self, e: sp.Expr, box: Box) -> Any:
         prec = self.prec

@@ -12,7 +12,7 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from ..deadline import Stuck
 from .printing import show
 from .roots import Root, from_sympy
-from .special import JacobiQuotient
+from .special import JacobiQuotient, LogGamma, NormalBessel, gamma
 from .substitution import INFINITE, Provided, build, put
 
 
@@ -43,6 +43,12 @@ _REWRITTEN: dict[tuple[type, int], Callable[..., sp.Expr]] = {
     (sp.frac, 1): lambda x: x - sp.floor(x),
     (sp.Mod, 2): lambda x, period: x - period * sp.floor(x / period),
     (sp.erfc, 1): lambda x: 1 - sp.erf(x),
+    (sp.gamma, 1): gamma,
+    (sp.loggamma, 1): lambda x: LogGamma(0, x),
+    (sp.polygamma, 2): lambda n, x: LogGamma(n + 1, x),
+    (sp.factorial, 1): lambda x: gamma(x + 1),
+    (sp.beta, 2): lambda x, y: gamma(x) * gamma(y) / gamma(x + y),
+    (sp.besselj, 2): lambda nu, x: (x / 2) ** nu / gamma(nu + 1) * NormalBessel(nu, x),
     (sp.sinc, 1): lambda x: sp.Piecewise((1, sp.Eq(x, 0)), (sp.sin(x) / x, True)),
     (sp.sign, 1): lambda x: sp.Piecewise((1, x > 0), (-1, x < 0), (0, True)),
     (sp.Heaviside, 2): lambda x, at_zero: sp.Piecewise((1, x > 0), (0, x < 0), (at_zero, True)),
@@ -55,7 +61,7 @@ _REWRITTEN: dict[tuple[type, int], Callable[..., sp.Expr]] = {
     (sp.atan2, 2): _angle,
 }
 _KEPT = {(kind, 1) for kind in (sp.exp, sp.log, sp.sin, sp.cos, sp.atan, sp.erf, sp.Abs, sp.floor, sp.LambertW)}
-_KEPT |= {(sp.Pow, 2), (JacobiQuotient, 3)}
+_KEPT |= {(sp.Pow, 2), (JacobiQuotient, 3), (NormalBessel, 2), (LogGamma, 2)}
 _RELATIONS = (sp.Lt, sp.Le, sp.Gt, sp.Ge, sp.Eq, sp.Ne)
 Names = Mapping[sp.Symbol, sp.Expr]
 
@@ -116,6 +122,10 @@ def read(e: Any, names: Names) -> sp.Expr:
     args = [read(arg, names) for arg in e.args]
     if kind not in (sp.Add, sp.Mul) and any(arg in INFINITE for arg in args):
         raise Stuck(f"an infinite argument is not supported, in {show(e)}")
+    if kind in (sp.besselj, NormalBessel) and not (args[0] + sp.S.Half).is_nonnegative:
+        raise Stuck(f"a Bessel function whose order may be below -1/2 is not supported, in {show(e)}")
+    if kind in (sp.polygamma, LogGamma) and not (args[0].is_Integer and args[0] >= 0):
+        raise Stuck(f"a polygamma function of this order is not supported, in {show(e)}")
     if (kind, count) in _REWRITTEN:
         template, places = _template(_REWRITTEN[kind, count], count)
         return put(template, dict(zip(places, args, strict=True)))

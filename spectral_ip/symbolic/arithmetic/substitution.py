@@ -13,6 +13,8 @@ from typing import Any
 import sympy as sp
 from sympy.functions.elementary.piecewise import ExprCondPair
 
+from .special import LogGamma
+
 INFINITE = (sp.oo, -sp.oo)
 
 
@@ -24,13 +26,17 @@ class Provided(sp.Function):  # type: ignore[misc]
     def _sympystr(self, printer: Any) -> str:
         return str(printer.parenthesize(self.args[0], sp.printing.precedence.PRECEDENCE["Pow"]))
 
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        inner = printer.parenthesize(self.args[0], sp.printing.precedence.PRECEDENCE["Pow"])
+        return str(inner) if exp is None else f"{{{inner}}}^{{{exp}}}"
+
 
 _NOTHING = Provided(sp.Pow(0, -1, evaluate=False))
 
 
 def _own_needs(e: sp.Basic) -> list[Hashable]:
     """What the outermost operation asks of its arguments, unless they evidently meet it."""
-    if isinstance(e, sp.LambertW):
+    if isinstance(e, sp.LambertW | LogGamma):
         return [e]
     if not (e.is_Pow or isinstance(e, sp.log)):
         return []

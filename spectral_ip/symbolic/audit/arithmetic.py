@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 import mpmath
-from mpmath.libmp import mpf_sign
+from mpmath.libmp import NoConvergence, mpf_sign
 
 # A Fraction, an interval of mpmath's or, for ±∞ alone, a float.
 Number = Any
@@ -171,6 +171,26 @@ class Arithmetic:
         if len(real) < 2:
             raise Unclear
         return self.iv.mpf(sorted(real)) * self.slack
+
+    def smooth(self, function: Callable[..., Any], *numbers: Number) -> Number:
+        """A function of mpmath's on boxes that are all but points, widened by its change across them."""
+        corners = list(zip(*map(self.ends, numbers), strict=True))
+        if any(self.mp.mag(x) > 120 or abs(x - y) > abs(x) / 2**40 for x, y in zip(*corners, strict=True)):
+            raise Unclear
+        try:
+            values = [function(*corner) for corner in dict.fromkeys(corners)]
+        except (ValueError, ZeroDivisionError, NoConvergence):
+            raise Unclear from None
+        if not all(isinstance(v, self.mp.mpf) and self.mp.isfinite(v) for v in values):
+            raise Unclear
+        change = abs(values[0] - values[-1]) + self.mp.ldexp(abs(values[0]) * (1 + abs(corners[0][-1])), 30 - self.bits)
+        return self.iv.mpf([min(values) - change, max(values) + change]) * self.slack
+
+    def gamma(self, function: Callable[..., Any], x: Number) -> Number:
+        """Γ or one of its relatives, which have a pole at 0. Negative arguments are left alone."""
+        if (sides := signs(x)) != {1}:
+            raise NoValue if sides == {0} else Unclear
+        return self.smooth(function, x)
 
 
 @cache

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from fractions import Fraction
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any
 
 import sympy as sp
@@ -65,6 +65,34 @@ def _angle(m: Arithmetic, y: Number, x: Number) -> Number:
     return signs(m.divide(ONE, y)).pop() * m.iv.pi / 2 - m.monotone("atan", m.divide(x, y))
 
 
+def _gamma(m: Arithmetic, x: Number) -> Number:
+    return m.gamma(m.mp.gamma, x)
+
+
+def _log_gamma(m: Arithmetic, n: Number, x: Number) -> Number:
+    """The n-th derivative of log Γ."""
+    return m.gamma(partial(m.mp.psi, int(n) - 1), x) if n else m.log(_gamma(m, x))
+
+
+def _bessel(m: Arithmetic, nu: Number, x: Number) -> Number:
+    m.power(x, nu)
+    if 1 in m.order(nu, Fraction(1000)):
+        raise Unclear
+    return m.smooth(m.mp.besselj, nu, x)
+
+
+def _normal_bessel(m: Arithmetic, nu: Number, x: Number) -> Number:
+    if signs(x) == {0}:
+        return ONE
+    return m.multiply(m.multiply(_gamma(m, nu + 1), m.power(m.divide(2 * ONE, abs(x)), nu)), _bessel(m, nu, abs(x)))
+
+
+def _erfc(m: Arithmetic, x: Number) -> Number:
+    return 1 - m.monotone("erf", x) if 1 in m.order(abs(x), Fraction(2**60)) else m.monotone("erfc", x)
+
+
+# The proofs' own two functions appear in the equations of their roots. They are known here by name alone.
+_BY_NAME: dict[str, Callable[..., Number]] = {"LogGamma": _log_gamma, "NormalBessel": _normal_bessel}
 _FUNCTIONS: dict[type, Callable[..., Number]] = {
     sp.Add: lambda m, *terms: reduce(m.add, terms),
     sp.Mul: lambda m, *factors: reduce(m.multiply, factors),
@@ -93,7 +121,13 @@ _FUNCTIONS: dict[type, Callable[..., Number]] = {
     sp.acosh: _acosh,
     sp.atanh: lambda m, x: m.log(m.divide(1 + x, 1 - x)) / 2,
     sp.erf: lambda m, x: m.monotone("erf", x),
-    sp.erfc: lambda m, x: 1 - m.monotone("erf", x),
+    sp.erfc: _erfc,
+    sp.gamma: _gamma,
+    sp.loggamma: lambda m, x: _log_gamma(m, ZERO, x),
+    sp.polygamma: lambda m, n, x: _log_gamma(m, n + 1, x),
+    sp.factorial: lambda m, x: _gamma(m, x + 1),
+    sp.beta: lambda m, x, y: m.divide(_gamma(m, x) * _gamma(m, y), _gamma(m, m.add(x, y))),
+    sp.besselj: _bessel,
     sp.LambertW: lambda m, x, branch=0: m.monotone("lambertw", x, int(branch)),
     sp.Abs: lambda m, x: abs(x),
     sp.sign: lambda m, x: m.hull(*map(Fraction, signs(x))),
@@ -191,8 +225,8 @@ class Place:
             return self._number(e)
         if type(e) is sp.Piecewise:
             return self._branch(e)
-        if type(e) in _FUNCTIONS:
-            return _FUNCTIONS[type(e)](self.m, *map(self, e.args))
+        if function := _FUNCTIONS.get(type(e)) or _BY_NAME.get(type(e).__name__):
+            return function(self.m, *map(self, e.args))
         if e.is_NumberSymbol:
             return self.m.iv.mpf(self.m.mp.make_mpf(e._as_mpf_val(self.m.bits))) * self.m.slack
         if isinstance(e, sp.CRootOf) or hasattr(e, "equation"):

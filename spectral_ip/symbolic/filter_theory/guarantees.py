@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,8 +12,9 @@ from typing import Any
 import sympy as sp
 
 from spectral_ip.filters import CGLS, Filter, IterativeFilter, as_filter
+from spectral_ip.linalg.arrays import as_positive
 
-from ..arithmetic.printing import show
+from ..arithmetic.printing import Phrase, phrase, say
 from ..arithmetic.reading import as_written
 from ..arithmetic.special import JacobiQuotient
 from ..deadline import Stuck
@@ -19,6 +22,7 @@ from ..prover import POSITIVE, Ranges, as_expression, ask, check_timeout, suprem
 from ..results import Displayed, Enclosure, Supremum, Verdict, tex
 from ..suprema.asymptotics import decay_in_scale, growth
 from . import nu_method
+from .index_functions import Cover, IndexFunction, PowerLaw
 from .namespaces import traced, with_numbers
 from .rates import DELTA, NORM, RHO, Rate, balance, rounded
 
@@ -26,6 +30,9 @@ S = sp.Symbol("s", real=True)
 TIMEOUT = 30.0
 LAM = sp.Symbol("lam", positive=True)
 K = sp.Symbol("k", positive=True, integer=True)
+_R, _G = (sp.Abs(sp.Symbol(name)) for name in "rg")
+# Seconds spent on looking for an exact formula, where a bound is the likely result.
+_GLANCE = 3.0
 
 
 class FilterTheory(Displayed):
@@ -99,11 +106,11 @@ class FilterTheory(Displayed):
         return supremum(f, S, self.domain, where=self._ranges(f, where), timeout=self.timeout)
 
     @staticmethod
-    def _capped(found: Supremum, upper: Callable[[], sp.Expr | None], step: str) -> Supremum:
+    def _capped(found: Supremum, upper: Callable[[], sp.Expr | None], step: Phrase) -> Supremum:
         """Give a supremum that has no value and no upper bound one from another argument."""
         if found or found.enclosure.upper is not sp.oo or (bound := upper()) is None:
             return found
-        return replace(found, enclosure=Enclosure(sp.S.Zero, bound), steps=(step,))
+        return replace(found, enclosure=Enclosure(sp.S.Zero, bound), steps=(say("{}", step),))
 
     @cached_property
     def _nu(self) -> sp.Expr | None:
@@ -145,12 +152,103 @@ class FilterTheory(Displayed):
         return self._capped(
             self._supremum(sp.S.Half, self.g),
             lambda: sp.sqrt(_upper(self.gain) * _upper(self.factor)),
-            "s*g**2 = |g| * s*|g|, so sqrt(s)*|g| is at most the geometric mean of their suprema.",
+            phrase(
+                "{} is the geometric mean of {} and {}, and so at most that of their suprema.",
+                sp.sqrt(S) * _G,
+                _G,
+                S * _G,
+            ),
         )
 
-    def bias(self, p: Any) -> Supremum:
-        """sup sᵖ·|r|: the error from exact data, for x = (A*A)ᵖw with ‖w‖ ≤ 1. `p` may be a symbol."""
-        return self._bias(self._smoothness(p, zero=True))
+    def bias(self, p: Any, *, norm: float | None = None) -> Supremum:
+        """sup φ(s)·|r|: the error from exact data, for x = φ(A*A)w with ‖w‖ ≤ 1.
+
+        Parameters
+        ----------
+        p : number, sympy.Symbol or callable
+            The power in φ(s) = sᵖ, or an index function ``phi(s, m)`` written with the namespace `m`: one that rises
+            from φ(0) = 0, such as ``lambda s, m: 1 / m.log(m.e / s)``.
+        norm : float, optional
+            For an index function, a bound on ‖A‖, so that s ≤ norm². It is 1, or e^(−1/2) if φ is not finite and
+            increasing up to s = 1. For an iteration with a step it is 1/√step.
+
+        Returns
+        -------
+        Supremum
+            With the filter's parameter unset, an index function seldom gives an exact `value`. `enclosure.upper` is
+            then a proved bound C·φ(λ) or, if φ is smoother than the filter can use, C·λ^q.
+
+        Raises
+        ------
+        ValueError
+            If p is negative, or φ is not proved to be an index function.
+        """
+        if not self._is_index(p, norm):
+            return self._bias(self._smoothness(p, zero=True))
+        index = self._index(p, norm)
+        f = index.phi * sp.Abs(self.r.xreplace({S: S * self._stretch(index)}), evaluate=False)
+        domain, free = sp.Interval.Lopen(0, index.top), f.has(self.parameter)
+        found = Supremum(f, S, domain, reason="there is no formula in k; set iterations for an exact value")
+        if not f.has(JacobiQuotient):
+            timeout = min(self.timeout, _GLANCE) if free else self.timeout
+            found = supremum(f, S, domain, where=self._ranges(f), timeout=timeout)
+        if free and not found:
+            with suppress(Stuck):
+                cover = self._cover(index)
+                return replace(found, enclosure=Enclosure(sp.S.Zero, cover.bound), steps=cover.steps)
+        return found
+
+    @staticmethod
+    def _is_index(p: Any, norm: float | None) -> bool:
+        is_function = callable(p) and not isinstance(p, sp.Basic)
+        if norm is not None and not is_function:
+            raise ValueError("norm sets the range of an index function; for a power, give it to Rate.at")
+        return is_function
+
+    def _index(self, phi: Callable[..., Any], norm: float | None) -> IndexFunction:
+        def formula(s: Any, m: Any) -> Any:
+            return phi(s, m) if len(inspect.signature(phi).parameters) > 1 else phi(s)
+
+        try:
+            e = as_written(as_expression(traced(formula, S), "the index function"))
+        except (TypeError, AttributeError, ValueError) as error:
+            raise TypeError(
+                f"the index function does not run on symbols ({error}). Write it as phi(s, m), with the functions of "
+                "the namespace m, such as m.log, in place of NumPy's"
+            ) from error
+        top = None if norm is None else as_written(sp.Float(as_positive(norm, "norm"))) ** 2
+        if self._iterative and not self._unit_norm:
+            if top is not None and self._exceeds(top, self.domain.end):
+                raise ValueError(f"the constants hold for step·‖A‖² ≤ 1, which norm={norm} exceeds")
+            top = top or self.domain.end
+        return IndexFunction.checked(e, S, top, self.timeout)
+
+    def _stretch(self, index: IndexFunction) -> sp.Expr:
+        """The default step 1/‖A‖² of an iteration, and otherwise 1."""
+        return 1 / index.top if self._unit_norm else sp.S.One
+
+    def _cover(self, index: IndexFunction) -> Cover:
+        """The best bound on the bias that the constants for a few powers q give."""
+        limit = self.qualification
+        if limit is None or limit == 0:
+            raise Stuck("the filter has no known qualification above 0")
+        height = _upper(self._bias(sp.S.Zero))
+        if (height := self._highest(height, {}) if height.free_symbols else height).has(sp.oo):
+            raise Stuck("the residual is not known to be bounded")
+
+        def law(q: sp.Expr) -> PowerLaw:
+            gamma, n = self._law(self._bias(q), {})
+            return PowerLaw(q, gamma * self._step**q, self.parameter ** (n / q) / (self._step * self._stretch(index)))
+
+        powers = dict.fromkeys(sp.Min(limit, n) for n in (1, 2, 4, 8 if limit is sp.oo else limit))
+        return index.best_cover(height, map(law, powers))
+
+    def _index_rate(self, index: IndexFunction) -> Rate:
+        try:
+            cover, (c, n) = self._cover(index), self._law(self.noise, {})
+            return index.rate(cover, (c * sp.sqrt(self._stretch(index)), n), self.parameter, self._unit_norm)
+        except Stuck as obstacle:
+            raise ValueError(f"no rate was proved for {self.filter!r}: {obstacle}") from None
 
     def _bias(self, p: sp.Expr, where: Ranges | None = None) -> Supremum:
         def classical() -> sp.Expr | None:
@@ -219,9 +317,15 @@ class FilterTheory(Displayed):
             return None
         return sp.S.One if q is sp.oo else 2 * q / (2 * q + 1)
 
+    def _highest(self, e: sp.Expr, where: Ranges) -> sp.Expr:
+        """A bound on e over the parameter's whole range."""
+        x = sp.Symbol(self.parameter.name, positive=True)
+        e = e.xreplace({self.parameter: x})
+        return _upper(supremum(e, x, self._range, where=_present(where, e), timeout=self.timeout))
+
     def _law(self, found: Supremum, where: Ranges) -> tuple[sp.Expr, sp.Expr]:
         """c and n, with the supremum at most c·parameterⁿ over the parameter's whole range."""
-        bound, x = _upper(found), sp.Symbol(self.parameter.name, positive=True)
+        bound = _upper(found)
         if bound.has(sp.oo):
             raise Stuck(found.reason or f"the supremum of {found.expression} is infinite")
         c, rest = sp.expand_power_base(sp.expand_power_exp(bound)).as_independent(self.parameter, as_Add=False)
@@ -229,17 +333,16 @@ class FilterTheory(Displayed):
         if base == self.parameter and not n.has(base):
             return c, n
         n = self._power(bound, where)
-        ratio = (bound * self.parameter**-n).xreplace({self.parameter: x})
-        c = _upper(supremum(ratio, x, self._range, where=_present(where, ratio), timeout=self.timeout))
+        c = self._highest(bound * self.parameter**-n, where)
         if c.has(sp.oo):
             raise Stuck(f"{bound} is not bounded by a power of {self.parameter}")
         return c, n
 
-    def rate(self, p: Any) -> Rate:
-        """The error bound, a-priori parameter and rate under the source condition x = (A*A)ᵖw.
+    def rate(self, p: Any, *, norm: float | None = None) -> Rate:
+        """The error bound, a-priori parameter and rate under the source condition x = (A*A)ᵖw, or φ(A*A)w.
 
-        A symbol `p` stands for any value below the qualification. The result is about the whole family of
-        filters, whatever this one's parameter is.
+        The arguments are those of `bias`. A symbol `p` stands for any value below the qualification. The result is
+        about the whole family of filters, whatever this one's parameter is.
 
         Raises
         ------
@@ -247,10 +350,14 @@ class FilterTheory(Displayed):
             If the constants it needs were not proved.
         """
         if self._family is not self:
-            return self._family.rate(p)
-        p, q = self._smoothness(p, zero=False), self.qualification
+            return self._family.rate(p, norm=norm)
+        source = self._index(p, norm) if self._is_index(p, norm) else self._smoothness(p, zero=False)
         if not self.identity:
             raise ValueError(f"no rate can be given unless r = 1 − s·g. {self.identity!r}")
+        return self._index_rate(source) if isinstance(source, IndexFunction) else self._power_rate(source)
+
+    def _power_rate(self, p: sp.Expr) -> Rate:
+        q = self.qualification
         if q == 0:
             raise ValueError("the filter has qualification 0, so it has no rate")
         saturated = p.is_number and q is not None and self._exceeds(p, q)
@@ -266,14 +373,15 @@ class FilterTheory(Displayed):
             raise ValueError(f"the bias and the noise of {self.filter!r} do not pull in opposite directions")
         x, radius = self.parameter, RHO * (self.domain.end if self._iterative else NORM**2) ** (p - used)
         bound, best, error, exponent = balance((b * radius, m), (c, n), x)
+        opening = "The error is at most the bias, {} times the supremum of {}, plus {} times the supremum of {}."
         steps = (
-            f"The error is at most the bias, sup s**{used}*|r| times {radius}, plus sup sqrt(s)*|g| times delta.",
+            say(opening, radius, S**used * _R, DELTA, sp.sqrt(S) * _G),
             *(
-                found.steps[-1] if not found else f"The supremum of {show(found.expression)} is {show(found.value)}."
+                say("The supremum of {} is {}.", found.expression, found.value) if found else found.steps[-1]
                 for found in (bias, self.noise)
                 if found.steps
             ),
-            f"So it is at most {rounded(bound)}, which is least where its derivative in {x} vanishes.",
+            say("So it is at most {}, which is least where its derivative in {} vanishes.", rounded(bound), x),
         )
         return Rate(p, bound, best, error, exponent, saturated, self._unit_norm, tuple(dict.fromkeys(steps)))
 

@@ -15,7 +15,7 @@ import sympy as sp
 from spectral_ip.filters import Filter, Namespace
 
 from ..arithmetic.reading import as_written
-from ..arithmetic.special import JacobiQuotient
+from ..arithmetic.special import JacobiQuotient, NormalBessel
 from .nu_method import quotient_coefficients
 
 F = TypeVar("F", bound=Filter)
@@ -32,6 +32,27 @@ def with_numbers(filter: F, convert: Callable[[sp.Expr], Any]) -> F:
 
 class Symbolic(Namespace):
     """The namespace on sympy expressions."""
+
+    pi, e = sp.pi, sp.E
+    sin = staticmethod(sp.sin)
+    cos = staticmethod(sp.cos)
+    tan = staticmethod(sp.tan)
+    atan = staticmethod(sp.atan)
+    sinh = staticmethod(sp.sinh)
+    cosh = staticmethod(sp.cosh)
+    tanh = staticmethod(sp.tanh)
+    erf = staticmethod(sp.erf)
+    erfc = staticmethod(sp.erfc)
+    gamma = staticmethod(sp.gamma)
+    loggamma = staticmethod(sp.loggamma)
+    sinc = staticmethod(sp.sinc)
+    besselj = staticmethod(sp.besselj)
+
+    def bessel(self, nu: Any, x: Any) -> Any:
+        return NormalBessel(nu, x)
+
+    def besselrel(self, nu: Any, x: Any) -> Any:
+        return self.where(sp.Eq(x, 0), sp.S.One / (4 * nu + 4), (1 - NormalBessel(nu, x)) / x**2)
 
     def exp(self, x: Any) -> Any:
         return sp.exp(x)
@@ -80,6 +101,27 @@ class Symbolic(Namespace):
 
 class Multiprecision(Namespace):
     """The namespace on mpmath numbers, at mpmath's working precision."""
+
+    pi, e = mpmath.pi, mpmath.e
+    sin = staticmethod(mpmath.sin)
+    cos = staticmethod(mpmath.cos)
+    tan = staticmethod(mpmath.tan)
+    atan = staticmethod(mpmath.atan)
+    sinh = staticmethod(mpmath.sinh)
+    cosh = staticmethod(mpmath.cosh)
+    tanh = staticmethod(mpmath.tanh)
+    erf = staticmethod(mpmath.erf)
+    erfc = staticmethod(mpmath.erfc)
+    gamma = staticmethod(mpmath.gamma)
+    loggamma = staticmethod(mpmath.loggamma)
+    sinc = staticmethod(mpmath.sinc)
+    besselj = staticmethod(mpmath.besselj)
+
+    def bessel(self, nu: Any, x: Any) -> Any:
+        return mpmath.hyp0f1(nu + 1, -(x**2) / 4)
+
+    def besselrel(self, nu: Any, x: Any) -> Any:
+        return mpmath.hyp1f2(1, 2, nu + 2, -(x**2) / 4) / (4 * nu + 4)
 
     def exp(self, x: Any) -> Any:
         return mpmath.exp(x)
@@ -179,8 +221,9 @@ for _name, _function in (("eq", sp.Eq), ("ne", sp.Ne), ("abs", SYMPY.abs)):
 
 def traced(function: Callable[[Any, Any], Any], s: sp.Expr) -> Any:
     """The sympy formula that a filter's `g` or `r` computes."""
-    names = (name for name in vars(Symbolic) if not name.startswith("_"))
-    e = _bare(function(_Operand(s), SimpleNamespace(**{name: _lifted(getattr(SYMPY, name)) for name in names})))
+    members = {name: getattr(SYMPY, name) for name in vars(Symbolic) if not name.startswith("_")}
+    lifted = {name: _lifted(member) if callable(member) else _Operand(member) for name, member in members.items()}
+    e = _bare(function(_Operand(s), SimpleNamespace(**lifted)))
     if isinstance(e, sp.Basic) and (held := e.atoms(_Held)):
         with sp.evaluate(False):
             return e.xreplace({symbol: symbol.constant for symbol in held})

@@ -4,16 +4,25 @@ from __future__ import annotations
 
 import sympy as sp
 
+from ..arithmetic.printing import listed, phrase
+
 MAX_ITERATIONS = 400
 
-ARGUMENT = (
-    "For all k at once the ν-method is bounded by a classical argument, which is not checked by machine. "
-    "r is a Gegenbauer polynomial of degree 2k in sqrt(1 - s), so |r| <= 1, s*|g| <= 2 and, by Markov's "
-    "inequality, |g| <= 2*k**2. With s = sin(x)**2, u = s**nu*r solves u'' + Q*u = 0, where "
-    "Q = 4*(k + nu)**2 - 2*nu*(2*nu - 1)/s, and u' = 0 at s = 1. For nu <= 1/2, u**2 + u'**2/Q increases "
-    "with s, so |u| <= |r(1)|. Otherwise Q*u**2 + u'**2 does, so |u| <= sqrt(2)*|r(1)| where "
-    "s >= nu*(2*nu - 1)/(k + nu)**2, and |u| <= s**nu below. Last, |r(1)| <= gamma(2*nu + 1/2)/sqrt(pi)/k**(2*nu), "
-    "with equality as k grows, so no higher power of s decays faster."
+_k, _s, _x, _nu, _u, _r, _g = sp.symbols("k s x nu u r g")
+ARGUMENT = listed(
+    [
+        phrase("For all {} at once the bounds rest on a classical argument, which is not checked by machine.", _k),
+        phrase("{} is a Gegenbauer polynomial of degree {} in {},", _r, 2 * _k, sp.sqrt(1 - _s)),
+        phrase("so ${} <= 1$, ${} <= 2$ and, by Markov's inequality,", abs(_r), _s * abs(_g)),
+        phrase("${} <= {}$. With ${} = {}$, ${} = {}$", abs(_g), 2 * _k**2, _s, sp.sin(_x) ** 2, _u, _s**_nu * _r),
+        phrase("solves $u'' + Q * u = 0$, where $Q = {}$,", 4 * (_k + _nu) ** 2 - 2 * _nu * (2 * _nu - 1) / _s),
+        phrase("and $u' = 0$ at $s = 1$. For ${} <= 1/2$, $u^2 + u'^2/Q$ increases with $s$, so $|u| <= |r(1)|$.", _nu),
+        phrase("Otherwise $Q * u^2 + u'^2$ does, so $|u| <= {} * |r(1)|$ where", sp.sqrt(2)),
+        phrase("$s >= {}$, and $|u| <= {}$ below.", _nu * (2 * _nu - 1) / (_k + _nu) ** 2, _s**_nu),
+        phrase("Last, $|r(1)| <= {}$,", sp.gamma(2 * _nu + sp.S.Half) / sp.sqrt(sp.pi) / _k ** (2 * _nu)),
+        phrase("with equality as $k$ grows, so no higher power of $s$ decays faster."),
+    ],
+    " ",
 )
 
 

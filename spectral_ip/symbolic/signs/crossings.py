@@ -11,9 +11,11 @@ from itertools import pairwise
 import sympy as sp
 from mpmath import libmp as raw
 
+from ..arithmetic.algebra import neat
 from ..arithmetic.intervals import attempt, box_sign, enclose, exact, is_finite, middle
-from ..arithmetic.printing import show
+from ..arithmetic.printing import Phrase, brief, listed, phrase, show
 from ..arithmetic.roots import Root, X
+from ..arithmetic.special import LogGamma, NormalBessel
 from ..deadline import Stuck, Undefined
 from . import constants, limits, signs, smooth
 from .regions import Region, Split, cells
@@ -21,6 +23,8 @@ from .regions import Region, Split, cells
 # A piece is an interval on which h/divisor is monotone: its cell, that quotient, the divisor's sign
 # and the direction. It therefore holds at most one zero of h, unless the direction is 0.
 Piece = tuple[Region, sp.Expr, int, int]
+SIGN_WORDS = ("zero", "positive", "negative")
+WAVES = (sp.sin, sp.cos, NormalBessel)
 
 
 def conclude(
@@ -29,13 +33,15 @@ def conclude(
     points: Sequence[sp.Expr],
     sides: Sequence[int],
     region: Region,
-    reason: str | None,
+    reason: str | Phrase | None,
 ) -> int:
     """Record the zeros of h and the signs between them; return the sign if there is only one."""
-    if reason:
-        where = f"is zero only at {x} = {', '.join(map(show, points))}" if points else "has no zero"
-        pattern = ", ".join("0+-"[side] for side in sides)
-        region.note(f"For {region.span(x)}, {show(h)} {where} (sign {pattern}): {reason}.")
+    pattern = ", ".join(SIGN_WORDS[side] for side in sides)
+    if reason and points:
+        template = "For {}, {} is zero only at ${} =$ {}, and is in turn {}: {}."
+        region.note(template, region.span(x), h, x, listed(points), pattern, reason)
+    elif reason:
+        region.note("For {}, {} is {}: {}.", region.span(x), h, pattern, reason)
     if points:
         raise Split(x, region.bounds[x], points, h, sides)
     return sides[0]
@@ -78,7 +84,10 @@ def _rolle(h: sp.Expr, x: sp.Symbol, region: Region) -> list[Piece]:
     def monotone(cell: Region) -> tuple[sp.Expr, int, int]:
         if not (side := signs.sign(divisor, cell)):
             raise Stuck(f"a coefficient of {show(h)} vanishes")
-        return h / divisor, side, signs.sign(sp.diff(h / divisor, x), cell)
+        direction = signs.sign(slope := sp.diff(h / divisor, x), cell)
+        template = "For {}, the derivative of {} in {} is {}, which is {}."
+        cell.note(template, cell.span(x), h / divisor, x, neat(slope), SIGN_WORDS[direction])
+        return h / divisor, side, direction
 
     inner = replace(region.between(x, *region.bounds[x]), depth=region.depth + 1)
     return [(cell, *found) for cell, found in cells(inner, x, monotone)]
@@ -119,7 +128,7 @@ def _slope(derivatives: list[sp.Expr], x: sp.Symbol, cell: Region, first: bool, 
     """
     a, b = cell.bounds[x]
     boxes = {x: (enclose(a, 96)[0], enclose(b, 96)[1])}
-    for order in range(6):
+    for order in range(10):
         if order == len(derivatives):
             derivatives.append(sp.diff(derivatives[-1], x))
         derivative = derivatives[order]
@@ -141,7 +150,8 @@ def _sign_near(h: sp.Expr, x: sp.Symbol, piece: Piece, end: int) -> int:
         return side
     if point not in (sp.oo, -sp.oo):
         with suppress(Undefined):
-            if found := signs.sign(smooth.value_at(h, x, point, cell, continuous=True), cell):
+            if found := signs.sign(value := smooth.value_at(h, x, point, cell, continuous=True), cell):
+                cell.note("At ${} = {}$, {} is {}, which is {}.", x, point, h, brief(value), SIGN_WORDS[found])
                 return found
     limit = limits.limit(quotient, x, point, inward, cell)
     return side * (signs.compare(limit, sp.S.Zero, cell) or inward * direction)
@@ -159,7 +169,7 @@ def _crossing(h: sp.Expr, x: sp.Symbol, cell: Region, direction: int) -> sp.Expr
     raise Stuck(f"{show(h)} has a zero in {x} that depends on the parameters and has no closed form")
 
 
-def _from_pieces(h: sp.Expr, x: sp.Symbol, pieces: list[Piece], region: Region, reason: str) -> int:
+def _from_pieces(h: sp.Expr, x: sp.Symbol, pieces: list[Piece], region: Region, reason: str | Phrase) -> int:
     points: list[sp.Expr] = []
     sides: list[int] = []
     for before, piece in pairwise([None, *pieces]):
@@ -180,16 +190,17 @@ def _from_pieces(h: sp.Expr, x: sp.Symbol, pieces: list[Piece], region: Region, 
 
 def sign_by_monotone_pieces(h: sp.Expr, x: sp.Symbol, region: Region) -> int:
     """The sign of h by Rolle's theorem, or failing that by bisection; raises `Split` with any zeros."""
-    if not any(f.has(x) for f in h.atoms(sp.sin, sp.cos)):
+    if not any(f.has(x) for f in h.atoms(*WAVES, LogGamma)):
         try:
             pieces, divisor = _rolle(h, x, region), _divisor(h, x)
-            cuts = ", ".join(show(cell.bounds[x][0]) for cell, *_ in pieces[1:])
-            reason = f"its quotient by {show(divisor)}" if divisor.has(x) else "it"
-            reason += f" is monotone between cuts at {cuts}" if cuts else " is monotone"
-            return _from_pieces(h, x, pieces, region, f"{reason}, so the signs at the ends count its zeros")
+            subject = phrase("its quotient by {}", divisor) if divisor.has(x) else "it"
+            where = "on each of those intervals" if pieces[1:] else "there"
+            reason = phrase("{} is monotone {}, so the signs at the ends count its zeros", subject, where)
+            return _from_pieces(h, x, pieces, region, reason)
         except Stuck:
             if region.depth or h.free_symbols != {x} or sp.oo in region.bounds[x]:
                 raise
     pieces = _bisected(h, x, region)
-    reason = f"by interval arithmetic it is non-zero or monotone on each of {len(pieces)} pieces"
+    template = "by interval arithmetic, it or its derivative {} has one sign on each of {} pieces"
+    reason = phrase(template, sp.diff(h, x), len(pieces))
     return _from_pieces(h, x, pieces, region, reason)

@@ -12,13 +12,23 @@ from typing import NamedTuple
 import sympy as sp
 
 from ..arithmetic.algebra import factors
-from ..arithmetic.printing import show
+from ..arithmetic.printing import Phrase, brief, listed, phrase, show
+from ..arithmetic.special import LogGamma, NormalBessel, stirling
 from ..deadline import Stuck, Undefined
 from . import signs, smooth
 from .regions import Region
 
 EPSILON = sp.Dummy("epsilon", positive=True)
 _LOG = -sp.log(EPSILON)
+_BOUNDED = (sp.sin, sp.cos, NormalBessel)
+_STIRLING_TERMS = 3
+
+
+class _StirlingError(sp.Function):  # type: ignore[misc]
+    """What Stirling's series leaves of `LogGamma`. As x → ∞ it is asymptotic to the next term."""
+
+    def fdiff(self, argindex: int = 2) -> sp.Expr:
+        return _StirlingError(self.args[0] + 1, self.args[1])
 
 
 class Term(NamedTuple):
@@ -97,7 +107,19 @@ class _Expansion:
             return base.to(e.exp)
         if isinstance(e, sp.log):
             return self.log(e.args[0])
+        if isinstance(e, _StirlingError):
+            n, x = e.args
+            return self.lead(stirling(n, x, _STIRLING_TERMS + 1) - stirling(n, x, _STIRLING_TERMS))
+        if isinstance(e, sp.LambertW) and len(e.args) == 1 and self.limit(e.args[0]) is sp.oo:
+            return self.log(e.args[0])
         return self.analytic(e)
+
+    def expanded(self, e: sp.Expr) -> sp.Expr:
+        """`e` with Stirling's series and its error in place of each gamma function whose argument grows."""
+        growing = [g for g in e.atoms(LogGamma) if g.has(EPSILON) and self.limit(g.args[1]) is sp.oo]
+        return e.xreplace(
+            {g: stirling(g.args[0], g.args[1], _STIRLING_TERMS) + _StirlingError(*g.args) for g in growing}
+        )
 
     def largest(self, e: sp.Expr) -> list[Term]:
         """The leading terms of those summands that are of the greatest order."""
@@ -193,23 +215,64 @@ class _Expansion:
 
     def analytic(self, e: sp.Expr) -> Term:
         """Taylor's first non-zero term."""
-        if not isinstance(e, sp.sin | sp.cos | sp.atan | sp.erf):
+        if not isinstance(e, (*_BOUNDED, sp.atan, sp.erf, LogGamma, sp.LambertW)) or e.args[1:] == (-1,):
             raise Stuck(f"the limit of {e.func.__name__} is not supported")
-        centre = self.limit(e.args[0])
+        *order, argument = e.args
+        if any(part.has(EPSILON) for part in order):
+            raise Stuck("a Bessel function whose order varies is not supported")
+        centre = self.limit(argument)
         if centre in (sp.oo, -sp.oo):
-            if isinstance(e, sp.sin | sp.cos):
-                raise Stuck(f"{e.func.__name__} oscillates without end")
+            if not isinstance(e, sp.atan | sp.erf):
+                raise Stuck(f"{e.func.__name__} has no leading term at infinity")
             return Term(e.func(centre))
-        if self.sign(value := e.func(centre)):
+        if isinstance(e, LogGamma) and self.sign(centre) <= 0:
+            raise Stuck("the limit at a pole of the gamma function is not supported")
+        y = sp.Dummy(real=True)
+        outer = e.func(*order, y)
+        if self.sign(value := smooth.value_at(outer, y, centre, self.region)):
             return Term(value)
-        # All four functions have only simple zeros.
-        return Term(e.func(EPSILON).fdiff().xreplace({EPSILON: centre})).times(self.lead(e.args[0] - centre))
+        if not self.sign(slope := smooth.value_at(sp.diff(outer, y), y, centre, self.region)):
+            raise Stuck(f"{show(e)} has a multiple zero")
+        return Term(slope).times(self.lead(argument - centre))
+
+    def behaviour(self, e: sp.Expr) -> Phrase:
+        """Why `e` has the limit that was just found."""
+        if e in self.known:
+            return phrase("has the leading term {}", self.known[e].c * self.known[e].scale)
+        if all(part in self.known for part in sp.Add.make_args(e)):
+            leads = (self.known[part].c * self.known[part].scale for part in sp.Add.make_args(e))
+            return phrase("is a sum whose parts have the leading terms {}", listed(leads))
+        if e.has(*_BOUNDED):
+            return phrase("has sines, cosines or Bessel functions, which stay within their amplitudes")
+        return phrase("is a continuous function of parts that have limits")
+
+    def squeezed(self, e: sp.Expr) -> sp.Expr:
+        """The limit of a polynomial in endless waves, if the coefficient of each product of waves tends to 0."""
+        waves = {}
+        for wave in e.atoms(*_BOUNDED):
+            if wave.has(EPSILON) and (end := self.outer_limit(wave.args[-1])) in (sp.oo, -sp.oo):
+                decay = wave.args[0] + sp.S.Half if isinstance(wave, NormalBessel) else 0
+                waves[wave] = (z := sp.Dummy()), z * (sp.sign(end) * wave.args[-1]) ** -decay
+        form = e.xreplace({wave: product for wave, (_, product) in waves.items()})
+        if not waves or (polynomial := form.as_poly(*(z for z, _ in waves.values()), domain=sp.EX)) is None:
+            raise Stuck("the function oscillates without end")
+        steady = sp.S.Zero
+        for powers, coefficient in polynomial.terms():
+            value = self.outer_limit(coefficient)
+            if any(powers) and signs.compare(value, sp.S.Zero, self.region):
+                raise Stuck("the function oscillates without end")
+            steady += 0 if any(powers) else value
+        return steady
 
     def outer_limit(self, e: sp.Expr) -> sp.Expr:
         """The limit, also of log log t and exp(−eᵗ), which have no leading term in the scale."""
         try:
             return self.limit(e)
         except Stuck:
+            with suppress(Stuck):
+                return self.squeezed(e)
+            if e.is_Pow and not e.exp.has(EPSILON) and self.outer_limit(e.base) is sp.oo:
+                return (sp.S.One, sp.oo, sp.S.Zero)[self.sign(e.exp)]
             if not (e.is_Add or e.is_Mul or isinstance(e, sp.exp | sp.log)):
                 raise
             parts = [self.outer_limit(part) for part in e.args]
@@ -225,12 +288,12 @@ def _shifted(e: sp.Expr, x: sp.Symbol, point: sp.Expr, inward: int) -> sp.Expr:
     return e.xreplace({x: -inward / EPSILON if point in (sp.oo, -sp.oo) else point + inward * EPSILON})
 
 
-def power_at_infinity(e: sp.Expr, x: sp.Symbol, region: Region) -> sp.Expr:
-    """The n with e ~ xⁿ as x → ∞, up to logarithms; ±∞ for exponential growth or decay, and −∞ for 0."""
+def term_at_infinity(e: sp.Expr, x: sp.Symbol, region: Region) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
+    """c, n and q with e ~ c·xⁿ·(log x)^q as x → ∞. n is ±∞ for exponential growth or decay, and −∞ for 0."""
     expansion = _Expansion(region)
-    term = expansion.lead(_shifted(smooth.resolve(e, region), x, sp.oo, -1))
+    term = expansion.lead(expansion.expanded(_shifted(smooth.resolve(e, region), x, sp.oo, -1)))
     exponential = -1 if term.c == 0 else expansion.sign(expansion.lead(term.E).c)
-    return exponential * sp.oo if exponential else sp.expand(-term.p)
+    return term.c, exponential * sp.oo if exponential else sp.expand(-term.p), term.q
 
 
 def limit(e: sp.Expr, x: sp.Symbol, point: sp.Expr, inward: int, region: Region) -> sp.Expr:
@@ -238,5 +301,11 @@ def limit(e: sp.Expr, x: sp.Symbol, point: sp.Expr, inward: int, region: Region)
     e = smooth.resolve(e, region)
     if point not in (sp.oo, -sp.oo):
         with suppress(Undefined):
-            return smooth.value_at(e, x, point, region, continuous=True)
-    return _Expansion(region).outer_limit(_shifted(e, x, point, inward))
+            value = smooth.value_at(e, x, point, region, continuous=True)
+            region.note("At ${} = {}$, {} is continuous and equals {}.", x, point, e, brief(value))
+            return value
+    expansion = _Expansion(region)
+    value = expansion.outer_limit(shifted := expansion.expanded(_shifted(e, x, point, inward)))
+    near = phrase("With ${} = {}$ and ${} -> 0$ from above", x, _shifted(x, x, point, inward), EPSILON)
+    region.note("{}, {} {}, so it tends to {}.", near, e, expansion.behaviour(shifted), brief(value))
+    return value

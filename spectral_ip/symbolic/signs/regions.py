@@ -13,7 +13,7 @@ from typing import TypeVar
 
 import sympy as sp
 
-from ..arithmetic.printing import show
+from ..arithmetic.printing import Phrase, listed, phrase
 from ..deadline import Stuck
 
 T = TypeVar("T")
@@ -50,7 +50,7 @@ class Region:
     fixed: dict[sp.Symbol, sp.Expr] = field(default_factory=dict)
     signs: dict[sp.Expr, int] = field(default_factory=dict)
     resolved: dict[sp.Expr, sp.Expr] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Phrase] = field(default_factory=list)
     depth: int = 0
 
     def between(self, symbol: sp.Symbol, lo: sp.Expr, hi: sp.Expr) -> Region:
@@ -79,18 +79,22 @@ class Region:
             cell.signs[split.function] = sign
         return cells
 
-    def note(self, text: str) -> None:
+    def note(self, template: str, *parts: object) -> None:
         """Record a step once."""
-        if text not in self.notes:
-            self.notes.append(text)
+        if (step := Phrase(template, parts)) not in self.notes:
+            self.notes.append(step)
 
-    def span(self, symbol: sp.Symbol) -> str:
-        """A symbol's interval as text."""
+    def span(self, symbol: sp.Symbol) -> Phrase:
+        """A symbol's interval."""
         lo, hi = self.bounds[symbol]
-        return f"{show(lo)} < {symbol}" + ("" if hi is sp.oo else f" < {show(hi)}")
+        return phrase("${} < {}$", lo, symbol) if hi is sp.oo else phrase("${} < {} < {}$", lo, symbol, hi)
+
+    def described(self) -> Phrase:
+        """Every symbol's interval or value."""
+        return listed([*map(self.span, self.bounds), *(phrase("${} = {}$", s, v) for s, v in self.fixed.items())])
 
     def __str__(self) -> str:
-        return ", ".join([*map(self.span, self.bounds), *(f"{s} = {show(v)}" for s, v in self.fixed.items())])
+        return str(self.described())
 
 
 def cells(region: Region, symbol: sp.Symbol, question: Callable[[Region], T]) -> list[tuple[Region, T]]:

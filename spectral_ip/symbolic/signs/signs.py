@@ -9,6 +9,7 @@ import sympy as sp
 from ..arithmetic.algebra import factors
 from ..arithmetic.intervals import EVERYTHING, attempt, box_sign, enclose
 from ..arithmetic.printing import show
+from ..arithmetic.special import LogGamma, NormalBessel
 from ..deadline import Stuck
 from . import constants, smooth, zeros
 from .regions import Region, Split
@@ -29,6 +30,8 @@ def _evident(e: sp.Expr, region: Region) -> int:
         return found.pop() if len(found) == 1 else 0
     if e.is_Pow and e.exp.is_Integer:
         return int(_evident(e.base, region) ** (int(e.exp) % 2 or 2))
+    if isinstance(e, LogGamma) and e.args[0] >= 2:
+        return int((-1) ** e.args[0])
     return int(e.is_Pow or isinstance(e, sp.exp))
 
 
@@ -63,13 +66,13 @@ def _symbol_sign(x: sp.Symbol, region: Region) -> int:
 
 def factor_sign(f: sp.Expr, region: Region) -> int:
     """The sign of one of the factors that `algebra.factors` returns, without factoring it again."""
-    if f.is_number or not (f.is_Add or isinstance(f, sp.sin | sp.cos)):
+    if f.is_number or not (f.is_Add or isinstance(f, sp.sin | sp.cos | NormalBessel | LogGamma)):
         return sign(f, region)
     if f not in region.signs:
         found = _evident(f, region)
         if not found and (found := _enclosed(f, region)) and sp.count_ops(f) > 3:
             side = ">" if found > 0 else "<"
-            region.note(f"{show(f)} {side} 0 for {region.span(region.last(f))}, by interval arithmetic.")
+            region.note(f"${{}} {side} 0$ for {{}}, by interval arithmetic.", f, region.span(region.last(f)))
         region.signs[f] = found or zeros.sign_between_zeros(f, region)
     return region.signs[f]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import reduce
 
 import sympy as sp
@@ -10,12 +11,19 @@ import sympy as sp
 from ..arithmetic.algebra import factors
 from ..arithmetic.intervals import attempt, exact, holds, is_finite
 from ..arithmetic.printing import show
+from ..arithmetic.special import LogGamma, NormalBessel, gamma_steps
 from ..arithmetic.substitution import INFINITE, Provided, power
 from ..deadline import NotReal, Stuck, Undefined
 from . import signs
-from .regions import Region
+from .regions import Region, Split
 
 _ENTIRE = (sp.sin, sp.cos, sp.atan, sp.erf)
+_GAMMA_VALUES = {
+    LogGamma(0, 1): sp.S.Zero,
+    LogGamma(0, sp.Rational(3, 2)): sp.log(sp.pi) / 2 - sp.log(2),
+    LogGamma(1, 1): -sp.EulerGamma,
+    LogGamma(2, 1): sp.pi**2 / 6,
+}
 
 
 def _positive_parts(e: sp.Expr, region: Region) -> list[tuple[sp.Expr, sp.Expr]]:
@@ -85,6 +93,31 @@ def _floor(x: sp.Expr, region: Region) -> sp.Expr:
     raise Stuck(f"floor({show(x)}) has too many steps")
 
 
+def _log_gamma(n: int, x: sp.Expr, region: Region) -> sp.Expr:
+    """`LogGamma`, moved by Γ(x + 1) = x·Γ(x) until the constant term of x is in [1, 2), so that equal values cancel."""
+    if (side := signs.sign(x, region)) <= 0:
+        raise (
+            Stuck("the gamma function of a negative number is not supported") if side else Undefined("a pole of gamma")
+        )
+    shift = int(1 - sp.floor(x.as_coeff_Add()[0]))
+    moved = x + shift
+    with suppress(Split, Stuck):
+        if abs(shift) <= 30 and (shift >= 0 or signs.sign(moved, region) > 0):
+            steps = -gamma_steps(n, x, shift) if shift >= 0 else gamma_steps(n, moved, -shift)
+            return _GAMMA_VALUES.get(LogGamma(n, moved), LogGamma(n, moved)) + resolve(steps, region)
+    return LogGamma(n, x)
+
+
+def _bessel(nu: sp.Expr, x: sp.Expr, region: Region) -> sp.Expr:
+    """`NormalBessel`, which is elementary at the first few half-integer orders."""
+    if not (nu.is_Rational and nu.q == 2 and nu < 3) or not signs.sign(x, region):
+        return NormalBessel(nu, x if x.free_symbols or signs.sign(x, region) else 0)
+    below, here = sp.cos(x), sp.sin(x) / x
+    for order in (k + sp.S.Half for k in range(int(nu + sp.S.Half))):
+        below, here = here, 4 * order * (order + 1) * (here - below) / x**2
+    return below
+
+
 def branch(e: sp.Piecewise, inner: Callable[[sp.Expr], sp.Expr], region: Region) -> sp.Expr:
     """The branch that applies, with `inner` resolving the two sides of each condition."""
 
@@ -129,6 +162,10 @@ def _node(e: sp.Expr, inner: Callable[[sp.Expr], sp.Expr], region: Region, conti
         if (side := signs.sign(args[0], region)) <= 0:
             raise NotReal(f"{show(args[0])} is negative under a logarithm") if side else Undefined("log 0")
         return sp.Add(*(n * _log(base) for base, n in _positive_parts(args[0], region)))
+    if isinstance(e, LogGamma):
+        return _log_gamma(int(args[0]), args[1], region)
+    if isinstance(e, NormalBessel):
+        return _bessel(args[0], args[1], region)
     if isinstance(e, sp.LambertW) and args[1:] in ([], [-1]):
         if signs.sign(args[0] + 1 / sp.E, region) <= 0 or (args[1:] and signs.sign(args[0], region) >= 0):
             raise Stuck(f"{show(e)} is not inside a real branch")

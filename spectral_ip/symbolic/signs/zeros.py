@@ -8,7 +8,6 @@ from functools import lru_cache, reduce
 
 import sympy as sp
 
-from ..arithmetic.printing import show
 from ..arithmetic.roots import X, positive_roots
 from ..deadline import Stuck
 from . import crossings, signs, smooth
@@ -128,10 +127,8 @@ def _squared(h: sp.Expr, x: sp.Symbol, region: Region) -> int | None:
         if first * second >= 0:
             return first or second
         difference = (first * a) ** q - (second * b) ** q * radical**q
-        region.note(
-            f"{show(h)} has the sign of {show(first * difference)} for {region.span(x)}, "
-            f"on raising its two opposed parts to the power {q}."
-        )
+        template = "{} has the sign of {} for {}, on raising its two opposed parts to the power {}."
+        region.note(template, h, first * difference, region.span(x), q)
         return first * signs.sign(difference, region)
     return None
 

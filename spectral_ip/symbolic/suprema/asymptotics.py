@@ -6,16 +6,17 @@ from dataclasses import replace
 
 import sympy as sp
 
-from ..arithmetic.printing import show
+from ..arithmetic.printing import assigned, phrase, say, show
 from ..deadline import Stuck
 from ..results import Verdict, Witness
-from ..signs.limits import limit, power_at_infinity
+from ..signs.constants import closed_form
+from ..signs.limits import limit, term_at_infinity
 from ..signs.regions import Region, cells
-from ..signs.signs import compare
-from ..signs.smooth import extended, resolve
+from ..signs.signs import compare, sign
+from ..signs.smooth import extended, resolve, value_at
 from .objective import Objective
 from .scaling import scaled
-from .supremum import method, renamed
+from .supremum import method, renamed, steps_of
 
 
 def _last_cell(objective: Objective, f: sp.Expr, region: Region) -> Region:
@@ -36,24 +37,21 @@ def decide_limit(objective: Objective) -> Verdict:
         value, claimed = limit(own.f, own.t, own.hi, -1, _last_cell(own, own.f, region)), extended(own.claimed, region)
         return value, claimed, compare(value, claimed, region)
 
-    def step(region: Region, value: sp.Expr) -> str:
-        return f"The leading terms give the limit {show(value)}" + (f" for {region}." if objective.ranges else ".")
-
     obstacles: list[str] = []
     with method(0.9, "the limit", obstacles):
         found = [(region, *answer) for region, answer in objective.cases(judge) if answer]
         if not found:
             raise Stuck("the domain has no interior")
         if not any(order for *_, order in found):
-            return Verdict("proved", steps=tuple(step(region, value) for region, value, *_ in found))
+            return Verdict("proved", steps=tuple(steps_of((region, None) for region, *_ in found)))
         for region, general, claimed, order in found:
             if order and objective.admits(here := objective.sample(region)):
                 value, claimed = general.xreplace(here), claimed.xreplace(here)
                 end = extended(objective.at(here).hi, Region())
                 witness = Witness({objective.names[p]: v for p, v in here.items()}, end, value, claimed)
-                given = "".join(f"{p} = {v}, " for p, v in here.items())
-                last = f"{'With ' * bool(given)}{given}{'the' if given else 'The'} limit is {value}, not {claimed}."
-                return Verdict("refuted", steps=(step(region, general), last), witness=witness)
+                opening = phrase("With {}, the", assigned(here)) if here else "The"
+                last = say("{} limit is {}, not {}.", opening, value, claimed)
+                return Verdict("refuted", steps=(*steps_of([(region, None)]), last), witness=witness)
         raise Stuck("the claim fails for a value that a parameter is declared not to have")
     return Verdict("undecided", reason="; ".join(obstacles))
 
@@ -63,7 +61,7 @@ def growth(objective: Objective) -> sp.Expr:
 
     def power(region: Region) -> sp.Expr:
         own = objective.at(region.fixed)
-        return power_at_infinity(own.f, own.t, _last_cell(own, own.f, region))
+        return term_at_infinity(own.f, own.t, _last_cell(own, own.f, region))[1]
 
     found = objective.cases(power)
     general = min(found, key=lambda case: len(case[0].fixed))[1]
@@ -78,3 +76,22 @@ def decay_in_scale(objective: Objective) -> sp.Expr:
     if factor != 1 or plain.f.free_symbols - {plain.t}:
         raise Stuck("the function does not depend on its parameter through a scale alone")
     return -growth(plain)
+
+
+def leading_term(objective: Objective) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
+    """c, n and q with f ~ c·tⁿ·(log t)^q as t → ∞, for a function without parameters."""
+    term = term_at_infinity(objective.f, objective.t, _last_cell(objective, objective.f, Region()))
+    if term[1] in (sp.oo, -sp.oo):
+        raise Stuck("the function is no product of a power and a logarithm")
+    return term
+
+
+def turning_point(objective: Objective) -> sp.Expr:
+    """The point up to which a continuous function without parameters does not increase, from the left end on."""
+    f, t = objective.f, objective.t
+    pieces = cells(Region({t: (objective.lo, objective.hi)}), t, lambda cell: sign(sp.diff(resolve(f, cell), t), cell))
+    for index, (cell, _) in enumerate(pieces):
+        for end, inward in list(zip(cell.bounds[t], (1, -1), strict=True))[index == 0 :]:
+            if compare(value_at(f, t, end, Region()), limit(f, t, end, inward, cell), Region()):
+                raise Stuck(f"it jumps at {show(end)}")
+    return next((closed_form(cell.bounds[t][0]) for cell, slope in pieces if slope > 0), objective.hi)

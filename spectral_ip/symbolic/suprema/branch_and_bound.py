@@ -14,6 +14,7 @@ import sympy as sp
 from mpmath import libmp as raw
 
 from ..arithmetic.intervals import Box, attempt, enclose, exact, greatest, is_finite, middle, tight
+from ..arithmetic.printing import Phrase, phrase
 from ..deadline import Stuck, remaining, within
 from ..signs.regions import Region
 from ..signs.signs import compare
@@ -40,7 +41,7 @@ class Search:
         self.box: Box = (raw.fninf, raw.finf)
         self.best: sp.Expr | None = None
         self.pieces = 0
-        self.notes: list[str] = []
+        self.notes: list[Phrase] = []
         self.bounds = UpperBounds(objective.f, objective.t, self.prec)
 
     def raise_floor(self, value: Any, point: sp.Expr) -> None:
@@ -75,7 +76,7 @@ class Search:
                 box = tight(peak.value, self.prec)
                 self.raise_floor(box[0], peak.at)
                 top, ends[side] = greatest(top, box[1]), exact(cut)
-                self.notes += [f"Take first {part.lo} to {part.hi}.", *region.notes]
+                self.notes += [phrase("Take first ${} < {} < {}$.", part.lo, part.t, part.hi), *region.notes]
                 continue
             self.notes += self.bounds.tame(part.lo, part.hi, side)
         return ends[0], ends[1], top

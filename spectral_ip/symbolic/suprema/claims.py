@@ -12,10 +12,11 @@ import sympy as sp
 from mpmath import libmp as raw
 
 from ..arithmetic.intervals import attempt, box_sign, exact, spread, tight
-from ..arithmetic.printing import show
+from ..arithmetic.printing import Phrase, assigned, phrase, say
 from ..arithmetic.substitution import build, difference, put
 from ..deadline import NotReal, Stuck, Undefined, remaining, within
 from ..results import Enclosure, Verdict, Witness
+from ..signs.crossings import SIGN_WORDS
 from ..signs.regions import Region, cells
 from ..signs.signs import compare, sign
 from ..signs.smooth import extended, value_at
@@ -29,13 +30,13 @@ from .supremum import bits_for, enclosure_of, method, renamed, steps_of, times, 
 _BITS = bits_for(30)
 
 
-def _digits(e: sp.Expr, other: sp.Expr) -> str:
+def _digits(e: sp.Expr, other: sp.Expr) -> object:
     """Enough digits of one constant to tell it from another."""
     for bits in (36, 80, 160, 320):
         mine, theirs = (raw.to_str(tight(x, bits + 20)[0], raw.prec_to_dps(bits)) for x in (e, other))
         if mine != theirs:
             return str(mine)
-    return show(e)
+    return e
 
 
 class _Decision:
@@ -62,7 +63,7 @@ class _Decision:
             self.steps.append("The function studied is the absolute difference of the two sides.")
         else:
             self.steps.append(
-                f"The bound varies with {objective.t}, so the function less the bound is compared with 0."
+                say("The bound varies with {}, so the function less the bound is compared with 0.", objective.t)
             )
         self.strict, self.objective = (replace(objective, f=gap, claimed=sp.S.Zero) for gap in gaps)
         self.kind, self.original = "bound", self.strict if kind == "identity" else objective
@@ -77,12 +78,11 @@ class _Decision:
         value: sp.Expr,
         claimed: sp.Expr,
         steps: list[str],
-        text: str,
+        text: Phrase,
     ) -> Verdict:
         if not self.objective.admits(values):
             raise Stuck("the claim fails for a value that a parameter is declared not to have")
-        given = ", ".join(f"{p} = {show(v)}" for p, v in values.items())
-        last = f"With {given}, {text}." if given else f"{text[0].upper()}{text[1:]}."
+        last = say("With {}, {}.", assigned(values), text) if values else say("The claim fails: {}.", text)
         witness = Witness({self.objective.names[p]: v for p, v in values.items()}, point, value, claimed)
         return Verdict("refuted", steps=(*self.steps, *steps, last), witness=witness)
 
@@ -98,8 +98,8 @@ class _Decision:
                 claimed = value_at(claimed, t, point, region) if claimed.has(t) else extended(claimed, region)
                 if compare(value, claimed, region) <= 0:
                     continue
-                text = f"at {t} = {show(point)} the function is {_digits(value, claimed)}, "
-                text += f"which is above {_digits(claimed, value)}"
+                template = "at ${} = {}$ the function is {}, which is above {}"
+                text = phrase(template, t, point, _digits(value, claimed), _digits(claimed, value))
                 return self.refuted(values, point, value, claimed, steps, text)
         raise Stuck("the claim appears false, but no point was found that shows it")
 
@@ -116,7 +116,7 @@ class _Decision:
                 if order == 0
                 else "the sign of their difference is proved"
             )
-            region.note(f"That {how} {show(claimed)}: {means}.")
+            region.note("That {} {}: {}.", how, claimed, means)
             return peak, order
 
         found = objective.cases(judge)
@@ -139,16 +139,18 @@ class _Decision:
             here = objective.sample(region)
             at, value, claimed = (put(e, here) for e in (peak.at, peak.value, objective.claimed))
             steps = steps_of([(region, peak)])
-            steps = [f"Take {region}.", *steps] if len(found) > 1 else steps
+            steps = [say("Take {}.", region.described()), *steps] if len(found) > 1 else steps
             try:
                 claimed = extended(claimed, Region())
                 if order > 0:
                     return self.exceeded_near(at, values | here, steps)
                 if order < 0 and compare(value, claimed, Region()) < 0:
-                    text = f"the supremum is {_digits(value, claimed)}, which is below {_digits(claimed, value)}"
+                    text = phrase(
+                        "the supremum is {}, which is below {}", _digits(value, claimed), _digits(claimed, value)
+                    )
                     return self.refuted(values | here, at, value, claimed, steps, text)
                 if order == 0 and peak.attained is False:
-                    text = f"the supremum is only approached, as {objective.t} tends to {show(at)}"
+                    text = phrase("the supremum is only approached, as ${} -> {}$", objective.t, at)
                     return self.refuted(values | here, at, value, claimed, steps, text)
             except Stuck as error:
                 obstacle = error
@@ -163,7 +165,7 @@ class _Decision:
             m, _, own = scaled(replace(own, f=own.claimed - own.f))
             t = own.t
             if m != 1:
-                region.note(f"Put {objective.t} = {m * t}.")
+                region.note("Put ${} = {}$.", objective.t, m * t)
             if compare(own.lo, own.hi, region) >= 0:
                 raise Stuck(f"the domain has no interior for {region}")
             pieces = cells(region.between(t, own.lo, own.hi), t, lambda cell: sign(own.f, cell))
@@ -176,7 +178,7 @@ class _Decision:
                 with suppress(Undefined):
                     if sign(value_at(own.f, t, point, region), region) < 0:
                         return m * point
-            region.note(f"So the bound less the function, a positive multiple of {show(own.f)}, is nowhere negative.")
+            region.note("So the bound less the function, a positive multiple of {}, is nowhere negative.", own.f)
             return None
 
         found = objective.cases(judge)
@@ -199,7 +201,7 @@ class _Decision:
                 if isinstance(error, NotReal) or not any(v.has(t) or s == t for s, v in region.fixed.items()):
                     raise
                 return 0
-            region.note(f"The bound less the function is {('zero', 'positive', 'negative')[side]}.")
+            region.note("The bound less the function is {}.", SIGN_WORDS[side])
             return side
 
         domain = sp.Interval(objective.lo, objective.hi, not objective.closed[0], not objective.closed[1])
@@ -209,7 +211,7 @@ class _Decision:
             if side < 0:
                 here = joint.sample(region)
                 return self.exceeded_near(here.pop(t), here, [])
-        return self.proved([f"Hold {t} fixed and let the parameters vary.", *steps_of(found)])
+        return self.proved([say("Hold {} fixed and let the parameters vary.", t), *steps_of(found)])
 
     def by_search(self, objective: Objective, values: Point) -> Verdict:
         """Branch and bound. It proves inequalities and refutes, but cannot prove an equality."""
@@ -228,17 +230,16 @@ class _Decision:
         objective.landmarks.cuts += [] if search.best is None else [m * search.best]
         if search.best is not None and raw.mpf_gt(search.box[0], claim[1]):
             return self.exceeded_near((m * search.best).xreplace(here), values | here, [])
-        steps = [f"Put {objective.t} = {m * plain.t} and divide by {factor}."] if (m, factor) != (1, 1) else []
+        change = phrase("Put ${} = {}$ and divide by {}.", objective.t, m * plain.t, factor)
         top = exact(search.box[1])
-        steps += [
-            *search.notes,
-            f"Interval arithmetic on {search.pieces} pieces that cover what is left "
-            f"bounds {show(plain.f)} by {_digits(top, level)}, which is at most {show(level)}.",
-        ]
+        template = "Interval arithmetic on {} pieces that cover what is left bounds {} by {}, which is at most {}."
+        notes = [*[change] * ((m, factor) != (1, 1)), *search.notes]
+        notes.append(phrase(template, search.pieces, plain.f, _digits(top, level), level))
+        steps: list[str] = [say("{}", note) for note in notes]
         if self.kind == "bound":
             return self.proved(steps)
         value, claimed = (factor * top).xreplace(here), extended(put(objective.claimed, here), Region())
-        return self.refuted(values | here, None, value, claimed, steps, f"the supremum is below {show(claimed)}")
+        return self.refuted(values | here, None, value, claimed, steps, phrase("the supremum is below {}", claimed))
 
     def by_points(self) -> Verdict:
         """Look for a counterexample on a coarse grid of the variable and the parameters, which costs little."""

@@ -9,11 +9,12 @@ from functools import reduce
 import sympy as sp
 from mpmath import libmp as raw
 
-from ..arithmetic.algebra import factored
-from ..arithmetic.intervals import attempt, enclose, greatest, tight
-from ..arithmetic.printing import show
+from ..arithmetic.algebra import neat
+from ..arithmetic.intervals import attempt, enclose, greatest
+from ..arithmetic.printing import brief, listed, phrase
 from ..deadline import Stuck, Undefined
 from ..signs.constants import closed_form, simplest
+from ..signs.crossings import SIGN_WORDS, WAVES
 from ..signs.limits import limit
 from ..signs.regions import Region, cells
 from ..signs.signs import compare, sign
@@ -29,13 +30,6 @@ class Peak:
     value: sp.Expr
     at: sp.Expr
     attained: bool | None
-
-
-def _brief(e: sp.Expr) -> str:
-    """A constant's digits if its formula is long."""
-    if sp.count_ops(e) < 25 or not e.is_number:
-        return show(e)
-    return f"{raw.to_str(tight(e, 50)[0], 12)}..."
 
 
 def _interior(lo: sp.Expr, hi: sp.Expr) -> sp.Expr:
@@ -54,13 +48,11 @@ def _candidates(objective: Objective, region: Region) -> list[Peak]:
     peaks, shown = [], None
     for cell, (formula, direction) in pieces:
         if formula != shown:
-            slope = sp.diff(formula, t)
-            slope = min(slope, factored(slope), key=sp.count_ops) if sp.count_ops(slope) < 100 else slope
-            region.note(
-                f"From {t} = {show(cell.bounds[t][0])} the function is {show(formula)}, with derivative {show(slope)}."
-            )
+            template = "From ${} = {}$ the function is {}, with derivative {}."
+            region.note(template, t, cell.bounds[t][0], formula, neat(sp.diff(formula, t)))
             shown = formula
-        region.note(f"It is {('constant', 'increasing', 'decreasing')[direction]} for {cell.span(t)}.")
+        trend = ("is constant", "increases", "decreases")[direction]
+        region.note("For {} the derivative is {}, so the function {}.", cell.span(t), SIGN_WORDS[direction], trend)
         if direction == 0:
             inside = _interior(*cell.bounds[t])
             peaks.append(Peak(value_at(formula, t, inside, region), inside, True))
@@ -71,7 +63,7 @@ def _candidates(objective: Objective, region: Region) -> list[Peak]:
             try:
                 found.append(Peak(value_at(f, t, point, region), point, True))
             except Undefined:
-                region.note(f"It has no value at {t} = {show(point)}, so that point is left out.")
+                region.note("It has no value at ${} = {}$, so that point is left out.", t, point)
         sides = [(pieces[i], inward) for i, inward in ((index - 1, -1), (index, 1)) if 0 <= i < len(pieces)]
         for (cell, (formula, direction)), inward in sides:
             if direction == -inward:
@@ -80,7 +72,7 @@ def _candidates(objective: Objective, region: Region) -> list[Peak]:
             if direction == inward and found:
                 # f rises away from this limit, so a candidate equal to it is not the supremum.
                 with suppress(Stuck):
-                    exceeded.append(limit(formula, t, point, inward, cell))
+                    exceeded.append(limit(formula, t, point, inward, replace(cell, notes=[])))
         for peak in found:
             if peak.value not in exceeded:
                 peaks.append(peak)
@@ -90,7 +82,7 @@ def _candidates(objective: Objective, region: Region) -> list[Peak]:
 
 def _settles(objective: Objective) -> bool:
     """False if f may oscillate on an unbounded domain, and so has no end of monotone pieces."""
-    waves = any(wave.has(objective.t) for wave in objective.f.atoms(sp.sin, sp.cos))
+    waves = any(wave.has(objective.t) for wave in objective.f.atoms(*WAVES))
     return not (waves and sp.oo in (-objective.lo, objective.hi) and objective.f.free_symbols == {objective.t})
 
 
@@ -105,9 +97,8 @@ def _candidates_before_tails(objective: Objective, region: Region) -> list[Peak]
         tails = [(enclose(a, 64)[0], enclose(b, 64)[1]) for a, b in ((objective.lo, lo), (hi, objective.hi)) if a != b]
         top = reduce(greatest, (attempt(objective.f, 64, {objective.t: tail})[1] for tail in tails))
         if any((raw.mpf_le if peak.attained else raw.mpf_lt)(top, attempt(peak.value, 64)[0]) for peak in peaks):
-            region.note(
-                f"Outside {lo} <= {objective.t} <= {hi}, interval arithmetic keeps the function below a candidate."
-            )
+            template = "Outside ${} <= {} <= {}$, interval arithmetic keeps the function below a candidate."
+            region.note(template, lo, objective.t, hi)
             return peaks
     raise Stuck("the function oscillates without end")
 
@@ -141,10 +132,9 @@ def peak_in(objective: Objective, region: Region) -> Peak:
     objective = objective.at(region.fixed)
     m, c, plain = scaled(objective)
     if m != 1 or c != 1:
-        change = f"Put {objective.t} = {m * plain.t}. " if m != 1 else ""
-        region.note(
-            f"{change}The function is the positive factor {c} times {show(plain.f)}, which is studied from here on."
-        )
+        change = phrase("Put ${} = {}$. ", objective.t, m * plain.t) if m != 1 else ""
+        template = "{}The function is the positive factor {} times {}, which is studied from here on."
+        region.note(template, change, c, plain.f)
     lo, hi = (end if end in (sp.oo, -sp.oo) else resolve(end, region) for end in (plain.lo, plain.hi))
     plain = replace(plain, lo=lo, hi=hi)
     if (order := compare(lo, hi, region)) < 0:
@@ -154,16 +144,17 @@ def peak_in(objective: Objective, region: Region) -> Peak:
     else:
         region.note("The domain is empty.")
         return Peak(-sp.oo, m * lo, False)
-    listed = (
-        f"{'the value' if p.attained else 'the limit'} {_brief(p.value)} at {plain.t} = {_brief(p.at)}" for p in peaks
+    candidates = (
+        phrase("the {} {} at ${} =$ {}", "value" if p.attained else "limit", brief(p.value), plain.t, brief(p.at))
+        for p in peaks
     )
-    region.note(f"A monotone piece is highest at an end, so the candidates are: {'; '.join(listed)}.")
+    region.note("A monotone piece is highest at an end, so the candidates are: {}.", listed(candidates, "; "))
     best = _highest(peaks, region)
     value = best.value if best.value.is_number else simplest(best.value, region)
     value = value if value is sp.oo else c * value
     at = best.at if best.at in (sp.oo, -sp.oo) else m * closed_form(best.at)
-    how = {True: f", attained at {objective.t} = {_brief(at)}", False: ", not attained", None: ""}[best.attained]
-    region.note(f"The supremum is {show(value)}{how}.")
+    how = {True: phrase(", attained at ${} =$ {}", objective.t, brief(at)), False: ", not attained", None: ""}
+    region.note("The supremum is {}{}.", value, how[best.attained])
     objective.landmarks.peaks.append(at)
     objective.landmarks.cuts += [m * peak.at for peak in peaks]
     return Peak(value, at, best.attained)

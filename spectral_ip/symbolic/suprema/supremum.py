@@ -11,6 +11,8 @@ import sympy as sp
 from mpmath import libmp as raw
 
 from ..arithmetic.intervals import Box, is_narrow, padded, tight
+from ..arithmetic.printing import say
+from ..arithmetic.special import familiar
 from ..arithmetic.substitution import put
 from ..deadline import NotReal, Stuck, remaining, within
 from ..results import Enclosure
@@ -137,7 +139,11 @@ def times(factor: sp.Expr, box: Box, bits: int) -> Enclosure:
 def steps_of(found: Iterable[tuple[Region, object]]) -> list[str]:
     """The notes of all cases in order."""
     regions = [region for region, _ in found]
-    return [note for r in regions for note in ([f"Case {r}."] if len(regions) > 1 else []) + r.notes]
+    steps: list[str] = []
+    for region in regions:
+        steps += [say("Case {}.", region.described())] if len(regions) > 1 else []
+        steps += [say("{}", note) for note in region.notes]
+    return steps
 
 
 def value_of(found: Cases, objective: Objective) -> sp.Expr:
@@ -149,7 +155,7 @@ def renamed(e: Any, objective: Objective) -> Any:
     """Put the caller's symbols back."""
     if isinstance(e, Enclosure):
         return Enclosure(*(renamed(end, objective) for end in e))
-    return e.xreplace(objective.names) if isinstance(e, sp.Basic) else e
+    return familiar(e).xreplace(objective.names) if isinstance(e, sp.Basic) else e
 
 
 def find_supremum(objective: Objective, digits: int) -> dict[str, Any]:

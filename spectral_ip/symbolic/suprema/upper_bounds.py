@@ -10,7 +10,7 @@ import sympy as sp
 from mpmath import libmp as raw
 
 from ..arithmetic.intervals import Box, attempt, box_sign, exact, greatest, holds, is_finite, least, middle
-from ..arithmetic.printing import show
+from ..arithmetic.printing import Phrase, phrase
 from ..arithmetic.substitution import Provided
 from ..deadline import Stuck, Undefined, remaining, within
 from ..signs.limits import limit
@@ -43,7 +43,7 @@ class UpperBounds:
         """Enclose the value at one point."""
         return attempt(e, self.prec, {self.t: (x, x)})
 
-    def tame(self, lo: sp.Expr, hi: sp.Expr, side: int) -> list[str]:
+    def tame(self, lo: sp.Expr, hi: sp.Expr, side: int) -> list[Phrase]:
         """Find the parts of f that are 0/0 or ∞ − ∞ at one end, and prove them monotone next to it."""
         t, end, notes = self.t, (lo, hi)[side], []
         box = attempt(lo, self.prec)[0], attempt(hi, self.prec)[1]
@@ -60,7 +60,8 @@ class UpperBounds:
                 cell = cells(cell, t, lambda c, e=part: sign(sp.diff(e, t), c))[-side][0]  # type: ignore[misc]
                 reach = attempt(cell.bounds[t][1 - side], self.prec)[side]
                 self.tamed.append(_Monotone(part, side, attempt(end, self.prec), reach, attempt(value, self.prec)))
-                notes.append(f"{show(part)} is monotone for {cell.span(t)}, and tends to {show(value)} at {end}.")
+                template = "So {} is monotone for {}, and tends to {} at {}."
+                notes += [*whole.notes, phrase(template, part, cell.span(t), value, end)]
         return notes
 
     def known(self, a: Any, b: Any) -> dict[sp.Expr, Box]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import sympy as sp
 
+from ..arithmetic.printing import Phrase, assigned, say
 from ..arithmetic.substitution import put
 from ..results import Enclosure, Verdict
 from ..statement import Landmarks, Statement
@@ -16,13 +17,13 @@ from .objective import Objective, Point, ranges_of
 from .supremum import find_supremum
 
 
-def _with_zeros(statement: Statement, landmarks: Landmarks) -> Iterator[tuple[Point, str, Objective]]:
+def _with_zeros(statement: Statement, landmarks: Landmarks) -> Iterator[tuple[Point, Phrase, Objective]]:
     """Each set of parameters that may be 0 together, smallest first, if the function has a meaning there."""
     closed = [p for p, interval in ranges_of(statement).items() if interval.start == 0 and not interval.left_open]
     for zeros in (chosen for n in range(len(closed)) for chosen in combinations(closed, n + 1)):
         objective = Objective.of(statement, landmarks, zeros)
         if not objective.is_void:
-            yield dict.fromkeys(zeros, sp.S.Zero), ", ".join(f"{p} = 0" for p in zeros), objective
+            yield dict.fromkeys(zeros, sp.S.Zero), assigned(dict.fromkeys(zeros, sp.S.Zero)), objective
 
 
 def verdict_with_zeros(statement: Statement, landmarks: Landmarks, decide: Callable[[Objective], Verdict]) -> Verdict:
@@ -33,14 +34,14 @@ def verdict_with_zeros(statement: Statement, landmarks: Landmarks, decide: Calla
         special = decide(objective)
         if special.witness:
             witness = replace(special.witness, parameters=special.witness.parameters | zeros)
-            steps = (*special.steps[:-1], f"Take {given}. {special.steps[-1]}")
+            steps = (*special.steps[:-1], say("Take {}. {}", given, special.steps[-1]))
             return Verdict("refuted", steps=steps, witness=witness)
         if not special:
             return Verdict("undecided", reason=f"it is proved for positive values, but for {given} {special.reason}")
         enclosure = Enclosure(
             *(_joined(*ends, zeros) for ends in zip(verdict.enclosure, special.enclosure, strict=True))
         )
-        verdict = replace(verdict, steps=(*verdict.steps, f"Case {given}.", *special.steps), enclosure=enclosure)
+        verdict = replace(verdict, steps=(*verdict.steps, say("Case {}.", given), *special.steps), enclosure=enclosure)
     return verdict
 
 
@@ -64,7 +65,7 @@ def supremum_with_zeros(statement: Statement, landmarks: Landmarks, digits: int)
         ends = zip(fields["enclosure"], special["enclosure"], strict=True)
         fields = {key: _joined(fields.get(key), special.get(key), zeros) for key in ("value", "attained", "at")} | {
             "enclosure": Enclosure(*(_joined(*pair, zeros) for pair in ends)),
-            "steps": (*fields.get("steps", ()), f"Case {given}.", *special.get("steps", ())),
+            "steps": (*fields.get("steps", ()), say("Case {}.", given), *special.get("steps", ())),
             "reason": fields.get("reason") or special.get("reason"),
         }
     return fields
