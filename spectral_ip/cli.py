@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from spectral_ip.experiments.catalogue import PROBLEMS, named
-from spectral_ip.experiments.compare import DEFAULT_FILTERS, DEFAULT_RULES, INFORMED_RULES, compare
+from spectral_ip.experiments.compare import DEFAULT_FILTERS, DEFAULT_RULES, compare
 from spectral_ip.experiments.files import replacing, unused, writable
+from spectral_ip.experiments.methods import INFORMED_RULES
 from spectral_ip.experiments.noise import NOISES
 from spectral_ip.experiments.study import Study
 from spectral_ip.experiments.table import Table
 from spectral_ip.filters import FILTERS
 from spectral_ip.regularization.rules import RULES
-from spectral_ip.regularization.rules.informed import ERRORS
+from spectral_ip.regularization.rules.norms import ERRORS
 
 _FIGURES = (".png", ".pdf", ".svg")
 _TABLES: dict[str, Callable[[Table, Path], str]] = {
@@ -74,7 +75,7 @@ def _parser() -> _Parser:
     add("--rules", nargs="+", metavar="RULE", help=", ".join([*RULES, *INFORMED_RULES]) + defaults("rules"))
     add("--noise", nargs="+", default=["0.01"], metavar="LEVEL", help="noise norm over data norm (default: 0.01)")
     add("--noise-model", default="exact", metavar="MODEL", help=", ".join(NOISES) + " (default: exact)")
-    add("--error", default=ERRORS[0], help=", ".join(ERRORS) + f" (default: {ERRORS[0]})")
+    add("--error", default="reconstruction", help=", ".join(ERRORS) + " (default: reconstruction)")
     add("-n", "--size", type=int, help="nodes, or pixels along a side (default: the problem's own)")
     add("--draws", type=int, help="draws of the noise" + defaults("draws"))
     add("--seed", type=int, default=0, help="seed of the noise (default: 0)")

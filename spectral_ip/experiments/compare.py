@@ -1,223 +1,245 @@
 """Any filters under any rules, on any problems, in one call."""
 
 import itertools
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Executor, Future
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Executor
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from spectral_ip.experiments.catalogue import named
+from spectral_ip.experiments.methods import labelled, labelled_filters, rules_for
 from spectral_ip.experiments.noise import NoiseLike, as_noise
 from spectral_ip.experiments.problem import TestProblem
-from spectral_ip.experiments.rates import worst_case_exponent
+from spectral_ip.experiments.rates import Guarantee
+from spectral_ip.experiments.running import gathered, least_errors
 from spectral_ip.experiments.study import Case, Study
 from spectral_ip.experiments.trial import Outcome, Trial
-from spectral_ip.filters import Filter, as_filter
-from spectral_ip.linalg.arrays import as_array, as_count
+from spectral_ip.filters import Filter
+from spectral_ip.linalg.arrays import Array, as_array, as_count
 from spectral_ip.linalg.memory import require_memory
-from spectral_ip.linalg.progress import progress_bar
 from spectral_ip.linalg.threads import serial_blas
 from spectral_ip.regularization.families.fit import Fit
 from spectral_ip.regularization.problem import Problem
-from spectral_ip.regularization.rules import RULES, Auto, Ivanov, Oracle, Rule, as_rule
+from spectral_ip.regularization.rules import Ivanov, Oracle, Rule
 from spectral_ip.regularization.solve import prepare
 from spectral_ip.spaces import coordinates
 
 DEFAULT_FILTERS = ("tikhonov", "tsvd", "landweber", "cgls")
 DEFAULT_RULES = ("auto", "gcv", "lcurve", "quasiopt", "discrepancy")
-INFORMED_RULES = ("ivanov", "oracle")
-"""Names of the rules that `compare` tells about the true solution: its norm, or all of it."""
 
+_VARIATIONAL_FILTERS = ("tikhonov", "iterated_tikhonov")
 _BATCH_ENTRIES = 2**17
-_PENDING_ENTRIES = 2**27
 _SMALL = 512
 
 
 def compare(
     problems: Any,
-    filters: Any = DEFAULT_FILTERS,
-    rules: Any = DEFAULT_RULES,
-    noise_levels: Any = 0.01,
-    draws: int = 100,
+    filters: Any = None,
+    rules: Any = None,
+    noise_levels: Any = None,
+    draws: int | None = None,
     *,
+    variants: Mapping[str, Mapping[str, Any]] | None = None,
+    sample_sizes: Any = None,
     noise: NoiseLike = "exact",
-    error: str = "reconstruction",
+    error: Any = "reconstruction",
     seed: int = 0,
     executor: Executor | None = None,
     progress: bool = True,
     **options: Any,
 ) -> Study:
-    """Solve problems × filters × rules × noise levels × draws, and measure each error beside the oracle's.
+    """Solve problems × variants × filters × rules × noise levels × draws, and measure each error beside the oracle's.
 
     The first three arguments each take one item, a list, or a dict from labels to items.
 
     Parameters
     ----------
-    problems : TestProblem or str
-    filters : Filter or str
-        One whose parameter is set is applied as it is, under the rule "fixed".
-    rules : Rule, str or function of the candidates
-        Those that need δ are told it. "ivanov" is told the norm of the solution, and "oracle" the solution.
-    noise_levels : float or sequence of float
-        δ/‖data‖.
-    draws : int
-        Every filter and rule gets the same draws: those of `problem.noisy(level, draws, noise=noise, seed=seed)`.
+    problems : TestProblem, str or learning.Population
+        A population goes with `sample_sizes`.
+    filters : Filter or str, optional
+        One whose parameter is set is applied as it is, under the rule "fixed". The default is tikhonov, tsvd, landweber
+        and cgls; where a term is not quadratic, tikhonov and iterated_tikhonov; for a population, tikhonov.
+    rules : Rule, str or function of the candidates, optional
+        Those that need δ are told it. "ivanov" is told the norm of the solution, and "oracle" the solution. The default
+        is auto, gcv, lcurve, quasiopt and discrepancy; for a population, gcv and oracle.
+    noise_levels : float or sequence of float, optional
+        δ/‖data‖; by default 0.01.
+    draws : int, optional
+        Every method gets the same draws: those of `problem.noisy(level, draws, noise=noise, seed=seed)`. The default is
+        100, or 20 samples of a population.
+    variants : dict, optional
+        Labelled sets of keywords of `prepare`, such as `{"plain": {}, "positive": {"bounds": (0, None)}}`.
+    sample_sizes : sequence of int, optional
+        The numbers of examples to draw from a population. The error is then the excess risk.
     noise : {"exact", "white", "coloured", "worst"}, Noise or callable
-    error : {"reconstruction", "residual"}
-        ‖x − x_true‖/‖x_true‖ or ‖A(x − x_true)‖/‖Ax_true‖.
+    error : {"reconstruction", "residual"}, Operator, float or callable
+        The norm of e = x − x_true, which is divided by that of x_true: ‖e‖ or ‖Ae‖; ‖Le‖ for an operator or matrix L;
+        ‖(A*A)ᵃe‖ for a number a; or any function of e.
     seed : int
     executor : concurrent.futures.Executor, optional
         Runs the solves, with the same results. Processes need filters, rules and operators that pickle.
     progress : bool
         Whether to show a bar once the work has taken three seconds.
     **options
-        Keywords of `prepare` for every problem, such as `bounds`, `penalty` or `covariance`. With bounds, the default
-        filters are Tikhonov's and its iterated form.
+        Keywords of `prepare` for every problem, such as `bounds`, `penalty` or `covariance`.
+
+    Returns
+    -------
+    Study
+
+    Raises
+    ------
+    ValueError
+        If a filter can serve no variant of a problem. Where a rule has no answer, the study notes the reason.
     """
-    tests = _labelled(problems, "problems", _as_problem, lambda problem: problem.name)
-    if options:
-        tests = {name: replace(test, options={**test.options, **options}) for name, test in tests.items()}
-    if filters is DEFAULT_FILTERS and any(test.options.get("bounds") is not None for test in tests.values()):
-        filters = ("tikhonov", "iterated_tikhonov")
-    methods = _labelled(filters, "filters", as_filter, lambda filter: _describe(filter, type(filter).__name__))
-    choosers = _labelled(rules, "rules", _as_rule, lambda rule: _describe(rule, rule.name))
-    levels, draws = _as_levels(noise_levels), as_count(draws, "draws", least=1)
-    model, seed = as_noise(noise), as_count(seed, "seed")
-    rules_of = {name: choosers if f.parameter is None else {"fixed": None} for name, f in methods.items()}
-    solves = len(tests) * len(levels) * draws * sum(map(len, rules_of.values()))
-    require_memory(8 * solves, f"a study of {solves:,} solves", "use fewer draws")
-    prepared = {name: _prepared(test, shared=executor is not None) for name, test in tests.items()}
-    oracles = {name: Oracle(test.solution, error) for name, test in tests.items()}
-    informed = {
-        (name, label): tuple(_informed(rule, prepared[name], oracles[name]) for rule in rules_of[label].values())
-        for name, label in itertools.product(tests, methods)
+    seed = as_count(seed, "seed")
+    if sample_sizes is not None:
+        from spectral_ip.experiments.learning_curves import learning_curves
+
+        usual = noise == "exact" and isinstance(error, str) and error == "reconstruction"
+        if noise_levels is not None or variants is not None or options or not usual:
+            raise ValueError(
+                "a population has its own noise and is judged by the excess risk, so sample_sizes goes without "
+                "noise_levels, noise, error, variants or options"
+            )
+        return learning_curves(problems, filters, rules, sample_sizes, draws, seed, executor, progress)
+
+    given = labelled(problems, "problems", _as_problem, lambda problem: problem.name)
+    tests, sets = {name: test.with_options(options) for name, test in given.items()}, _as_variants(variants)
+    setups = {
+        (name, variant): _Setup.of(test.with_options(changes), error, shared=executor is not None)
+        for (name, test), (variant, changes) in itertools.product(tests.items(), sets.items())
     }
+    methods = labelled_filters(_default_filters(list(setups.values())) if filters is None else filters)
+    rules_of = rules_for(methods, DEFAULT_RULES if rules is None else rules)
+    levels, model = _as_levels(0.01 if noise_levels is None else noise_levels), as_noise(noise)
+    count = as_count(100 if draws is None else draws, "draws", least=1)
+    solves = len(setups) * len(levels) * count * sum(map(len, rules_of.values()))
+    require_memory(8 * solves, f"a study of {solves:,} solves", "use fewer draws")
+    for name, filter in itertools.product(tests, methods.values()):
+        if all(refusals := [setups[name, variant].refusal(filter) for variant in sets]):
+            raise ValueError(refusals[0])
 
-    def trials() -> Iterator[tuple[Any, Trial]]:
+    def trials() -> Iterator[tuple[Any, Trial | _Refused]]:
         for (name, test), level in itertools.product(tests.items(), levels):
-            problem, size = prepared[name].with_noise(test.delta(level)), test.data.size
-            batches = min(draws * size // _BATCH_ENTRIES + 1, draws)
+            batches = min(count * test.data.size // _BATCH_ENTRIES + 1, count)
             for i in range(batches):
-                which = range(i * draws // batches, (i + 1) * draws // batches)
-                data = test.noisy(level, which, noise=model, seed=seed)
-                direct: list[Fit] = []
-                for label, filter in methods.items():
-                    shared = direct if executor is None else []
-                    trial = Trial(problem, data, filter, informed[name, label], oracles[name], shared)
-                    yield (name, label, level), trial
+                data = test.noisy(
+                    level, range(i * count // batches, (i + 1) * count // batches), noise=model, seed=seed
+                )
+                for variant in sets:
+                    setup = setups[name, variant]
+                    problem, direct = setup.problem.with_noise(setup.delta(test, level, data)), list[Fit]()
+                    for label, filter in methods.items():
+                        told, shared = setup.informed(rules_of[label]), direct if executor is None else []
+                        trial = Trial(problem, data, filter, told, setup.oracle, shared)
+                        reason = setup.refusal(filter)
+                        yield (name, variant, label, level), _Refused(data, len(told), reason) if reason else trial
 
-    results: dict[Any, list[list[Outcome]]] = {}
     small = executor is None and all(max(test.data.size, np.size(test.solution)) <= _SMALL for test in tests.values())
-    bar = progress_bar("comparing", solves, "solves", progress)
-    with bar, serial_blas() if small else nullcontext():
-        for key, outcomes in _run(trials(), executor):
-            results.setdefault(key, []).append(outcomes)
-            bar.update(sum(len(outcome.errors) for outcome in outcomes[1:]))
+    with serial_blas() if small else nullcontext():
+        found = gathered(trials(), executor, solves, progress)
 
     cases = []
-    for name, label in itertools.product(tests, methods):
-        found = {
-            level: [Outcome.joined(parts) for parts in zip(*results[name, label, level], strict=True)]
-            for level in levels
-        }
-        # The oracle's search is local in the end, so where a rule happens to beat it, that is the best known.
-        best = {
-            level: np.minimum(o[0].errors, np.fmin.reduce([each.errors for each in o])) for level, o in found.items()
-        }
-        for i, (title, rule) in enumerate(zip(rules_of[label], informed[name, label], strict=True), 1):
-            theory = worst_case_exponent(tests[name].smoothness, methods[label], rule, error)
+    for ((name, variant), setup), (label, filter) in itertools.product(setups.items(), methods.items()):
+        for i, (title, rule) in enumerate(zip(rules_of[label], setup.informed(rules_of[label]), strict=True), 1):
+            theory = Guarantee(setup.test, filter, rule and rule.tuning, setup.oracle.norm.power)
             for level in levels:
-                own = found[level][i]
+                outcomes = found[name, variant, label, level]
+                own, least = outcomes[i], least_errors(outcomes)
                 cases.append(
-                    Case(name, label, title, level, own.errors, best[level], own.parameters, own.reasons, theory)
+                    Case(name, label, title, level, own.errors, least, own.parameters, own.reasons, theory, variant)
                 )
-    return Study(tuple(cases), tests, methods, error, noise, seed)
+    return Study(tuple(cases), tests, methods, next(iter(setups.values())).oracle.norm.name, noise, seed, sets)
 
 
-def _run(trials: Iterable[tuple[Any, Trial]], executor: Executor | None) -> Iterator[tuple[Any, list[Outcome]]]:
-    """Yield the outcomes in order, with only so many trials submitted ahead that their data fit in memory."""
-    if executor is None:
-        yield from ((key, trial()) for key, trial in trials)
-        return
-    pending: deque[tuple[Any, Future[list[Outcome]]]] = deque()
-    try:
-        for key, trial in trials:
-            pending.append((key, executor.submit(Trial.__call__, trial)))
-            while pending and (pending[0][1].done() or len(pending) * trial.data.size > _PENDING_ENTRIES):
-                key, future = pending.popleft()
-                yield key, future.result()
-        while pending:
-            key, future = pending.popleft()
-            yield key, future.result()
-    finally:
-        for _, future in pending:
-            future.cancel()
+@dataclass(frozen=True, eq=False)
+class _Setup:
+    """One variant of one test problem, prepared."""
+
+    test: TestProblem
+    problem: Problem
+    oracle: Oracle
+
+    @classmethod
+    def of(cls, test: TestProblem, error: Any, shared: bool) -> "_Setup":
+        coordinates(test.operator.codomain, "compare")
+        problem = prepare(test.operator, **test.options)
+        if shared:
+            problem.factorise()
+        return cls(test, problem, Oracle(test.solution, error))
+
+    def refusal(self, filter: Filter) -> str:
+        """Return why no route serves this filter, if none does."""
+        try:
+            self.problem.is_direct(filter, None, 1)
+        except ValueError as error:
+            return str(error)
+        return ""
+
+    def delta(self, drawn: TestProblem, level: float, data: Array) -> float:
+        """Return δ for these draws of a problem. A variant that weights the data otherwise gets it in its own norm."""
+        if level == 0 or all(self.test.options.get(key) is drawn.options.get(key) for key in ("noise", "covariance")):
+            return drawn.delta(level)
+        noise = data - drawn.data[..., None]
+        own, other = (np.linalg.norm(test.data_space.norm(noise)) for test in (self.test, drawn))
+        return drawn.delta(level) * float(own / other)
+
+    def informed(self, rules: dict[str, Rule | str | None]) -> tuple[Rule | None, ...]:
+        """Return the rules, with those that are told about the solution in place of their names."""
+        told = {"oracle": lambda: self.oracle, "ivanov": self._ivanov}
+        return tuple(told[rule]() if isinstance(rule, str) else rule for rule in rules.values())
+
+    def _ivanov(self) -> Rule:
+        X, prior, L = self.problem.operator.domain, self.problem.model.prior, self.problem.model.form.penalty_operator
+        change = X.block(self.test.solution, "solution")[0]
+        change = change if prior is None else change - prior
+        return Ivanov(float((X.norms(change) if L is None else L.codomain.norms(L.matmat(change)))[0]))
 
 
-def _prepared(test: TestProblem, shared: bool) -> Problem:
-    coordinates(test.operator.codomain, "compare")
-    problem = prepare(test.operator, **test.options)
-    if shared:
-        problem.factorise()
-    return problem
+@dataclass(frozen=True, eq=False)
+class _Refused:
+    """Stands for the trial of a filter that this variant cannot take."""
+
+    data: Array
+    rules: int
+    reason: str
+
+    def __call__(self) -> list[Outcome]:
+        return [Outcome.failed(self.data.shape[-1], self.reason)] * (1 + self.rules)
 
 
-def _informed(rule: Rule | str | None, problem: Problem, oracle: Oracle) -> Rule | None:
-    if isinstance(rule, Auto):
-        # It is judged as it is mostly used: without the noise level, which the other rules are told.
-        return replace(rule, use_noise=False)
-    if not isinstance(rule, str):
-        return rule
-    if rule == "oracle":
-        return oracle
-    X, prior, L = problem.operator.domain, problem.model.prior, problem.model.form.penalty_operator
-    change = X.block(oracle.truth, "solution")[0]
-    change = change if prior is None else change - prior
-    return Ivanov(float((X.norms(change) if L is None else L.codomain.norms(L.matmat(change)))[0]))
+def _default_filters(setups: list[_Setup]) -> list[str]:
+    def served(names: tuple[str, ...]) -> list[str]:
+        filters = labelled_filters(names)
+        return [name for name, filter in filters.items() if not any(setup.refusal(filter) for setup in setups)]
 
-
-def _labelled(items: Any, what: str, convert: Callable[[Any], Any], describe: Callable[[Any], str]) -> dict[str, Any]:
-    """Return the items by their labels: a dict's keys, the names given, or else descriptions."""
-    labelled: dict[str, Any] = {}
-    several = isinstance(items, Iterable) and not isinstance(items, str)
-    for key, item in (
-        items.items() if isinstance(items, Mapping) else ((None, i) for i in (items if several else [items]))
-    ):
-        value = convert(item)
-        label = str(key) if key is not None else item if isinstance(item, str) else describe(value)
-        numbered = itertools.chain([label], (f"{label} ({i})" for i in itertools.count(2)))
-        labelled[next(name for name in numbered if name not in labelled)] = value
-    if not labelled:
-        raise ValueError(f"{what} is empty")
-    return labelled
-
-
-def _describe(item: Filter | Rule, name: str) -> str:
-    """Return the name, with the numbers that differ from their defaults."""
-    defaults = {key: field.default for key, field in getattr(item, "__dataclass_fields__", {}).items()}
-    numbers = [f"{k}={v:g}" for k, v in vars(item).items() if isinstance(v, int | float) and v != defaults.get(k)]
-    return f"{name}({', '.join(numbers)})" if numbers else name
+    usual = served(DEFAULT_FILTERS)
+    return usual if len(usual) == len(DEFAULT_FILTERS) else served(_VARIATIONAL_FILTERS) or ["tikhonov"]
 
 
 def _as_problem(problem: Any) -> TestProblem:
     if not isinstance(problem, str | TestProblem):
         raise TypeError(
-            "a problem must be a name, one such as problems.shaw(n=64), or your own as "
-            f"problems.TestProblem(operator, solution), not {type(problem).__name__}"
+            "a problem must be a name, one such as problems.shaw(n=64), your own as "
+            "problems.TestProblem(operator, solution), or with sample_sizes= a learning.Population, "
+            f"not {type(problem).__name__}"
         )
     return named(problem) if isinstance(problem, str) else problem
 
 
-def _as_rule(rule: Any) -> Rule | str:
-    if isinstance(rule, str) and rule not in RULES:
-        if rule not in INFORMED_RULES:
-            raise ValueError(f"unknown rule {rule!r}; choose from {', '.join([*RULES, *INFORMED_RULES])}")
-        return rule
-    return as_rule(rule)
+def _as_variants(variants: Any) -> dict[str, Mapping[str, Any]]:
+    if variants is None:
+        return {"": {}}
+    if not isinstance(variants, Mapping) or not variants or not all(isinstance(v, Mapping) for v in variants.values()):
+        raise TypeError(
+            "variants must be a dict from labels to dicts of keywords, "
+            "such as {'plain': {}, 'positive': {'bounds': (0, None)}}"
+        )
+    return labelled(variants, "variants", dict, str)
 
 
 def _as_levels(noise_levels: Any) -> list[float]:

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.linalg
 
 from spectral_ip.linalg.arrays import Array
-from spectral_ip.operators import Identity, SingularSystem
+from spectral_ip.operators import SingularSystem
 from spectral_ip.spaces import coordinates
 from spectral_ip.spaces.base import normal_like
 
@@ -61,7 +61,7 @@ def worst_case_noise(problem: TestProblem, delta: float, rng: np.random.Generato
 
     Whatever λ is chosen inside the spectrum, this attains a fixed share of the bound δ/√λ on the propagated noise.
     """
-    system = (Identity(problem.operator.codomain, problem.data_space) @ problem.operator).svd().nonzero()
+    system = problem.weighted.svd().nonzero()
     truth = system.V.H @ problem.solution
     phases = np.where(truth == 0, 1, np.sign(truth))
     return system.U @ (-delta * phases * even_over_decades(system))

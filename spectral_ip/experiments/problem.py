@@ -2,16 +2,17 @@
 
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
 from spectral_ip.experiments.noise import NoiseLike, as_noise
+from spectral_ip.filters.index import Smoothness, as_smoothness
 from spectral_ip.linalg.arrays import Array, as_count, as_positive
 from spectral_ip.linalg.printing import legible
-from spectral_ip.operators import Operator, asoperator
+from spectral_ip.operators import Identity, Operator, asoperator
 from spectral_ip.regularization.model.noise import white_space
 from spectral_ip.spaces import Space, coordinates
 
@@ -28,11 +29,13 @@ class TestProblem:
         The noise-free data; by default `operator @ solution`. Data from a formula or from a finer model keep an
         experiment from profiting by the discretisation that inverts them.
     name : str
-    smoothness : float, optional
-        μ, if the solution is (A*A)^μ w. Rate studies take their theoretical exponent from it.
+    smoothness : float or callable, optional
+        μ if the solution is (A*A)^μ w, or φ if it is φ(A*A)w. Rate studies take their theoretical exponent from it.
     options : mapping
         Keywords of `prepare`, such as `penalty` or `method`, with which `compare` solves this problem. With `noise` or
         `covariance`, the draws have that pattern, and their level is measured in the norm that makes them white.
+    radius : float
+        ‖w‖. It moves the theoretical exponent only if φ is no power.
     """
 
     __test__: ClassVar[bool] = False
@@ -41,21 +44,36 @@ class TestProblem:
     solution: Any
     data: Any = None
     name: str = "problem"
-    smoothness: float | None = None
+    smoothness: Smoothness | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
+    radius: float = 1.0
 
     def __post_init__(self) -> None:
         A = asoperator(self.operator)
         solution = _one_element(A.domain, self.solution, "solution")
         data = _one_element(A.codomain, A @ solution if self.data is None else self.data, "data")
         if self.smoothness is not None:
-            as_positive(self.smoothness, "smoothness", zero=True)
+            as_smoothness(self.smoothness)
+        as_positive(self.radius, "radius")
         vars(self).update(operator=A, solution=solution, data=data, name=str(self.name), options=dict(self.options))
+
+    def with_options(self, options: Mapping[str, Any]) -> "TestProblem":
+        """Return the problem with further keywords of `prepare`. Its smoothness says nothing of another functional."""
+        if not options:
+            return self
+        other = any(options.get(term) is not None for term in ("penalty", "misfit"))
+        return replace(self, options={**self.options, **options}, smoothness=None if other else self.smoothness)
 
     @cached_property
     def data_space(self) -> Space:
         """The codomain, with the inner product in which the options' noise is white."""
         return white_space(self.operator.codomain, self.options.get("noise"), self.options.get("covariance"))[0]
+
+    @cached_property
+    def weighted(self) -> Operator:
+        """The operator into `data_space`."""
+        weighted: Operator = Identity(self.operator.codomain, self.data_space) @ self.operator
+        return weighted
 
     def delta(self, level: float) -> float:
         """Return δ = level·‖data‖, the norm of the noise at this relative level."""

@@ -1,14 +1,13 @@
 """What `compare` returns."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
 from spectral_ip.experiments.noise import NoiseLike
-from spectral_ip.experiments.problem import TestProblem
-from spectral_ip.experiments.rates import fit_exponent
+from spectral_ip.experiments.rates import Theory, fit_exponent
 from spectral_ip.experiments.table import Column, Destination, Table
 from spectral_ip.filters import Filter
 from spectral_ip.linalg.arrays import Array
@@ -19,27 +18,31 @@ from spectral_ip.regularization.solve import solve
 
 _FACTORS = {
     "problem": Column("problem", "problem"),
+    "variant": Column("variant", "variant"),
     "filter": Column("filter", "filter"),
     "rule": Column("rule", "rule"),
     "noise_level": Column("noise_level", "noise", ".3g"),
+    "sample_size": Column("sample_size", "examples", "d"),
 }
 _BAD_RATIO = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Case:
-    """One problem, filter, rule and noise level. Each array has an entry for each draw, NaN where it had no answer.
+    """One problem, variant, filter, rule and noise level or sample size.
+
+    Each array has an entry for each draw, NaN where it had no answer.
 
     Attributes
     ----------
     errors, oracle_errors
-        The relative error, and the least that this filter has at any parameter.
+        The relative error or the excess risk, and the least that this filter has at any parameter.
     parameters
         The λ, rank or number of iterations chosen.
     reasons
         Why a draw had no answer, by its index.
-    theory
-        The exponent of δ in the worst-case error, or NaN if it is not known.
+    expected
+        What theory says of the error over the noise level or the sample size.
     """
 
     problem: str
@@ -50,7 +53,19 @@ class Case:
     oracle_errors: Array
     parameters: Array
     reasons: dict[int, str]
-    theory: float
+    expected: Theory
+    variant: str = ""
+    sample_size: int = 0
+
+    @property
+    def level(self) -> float:
+        """The sample size, or else the noise level."""
+        return self.sample_size or self.noise_level
+
+    @property
+    def theory(self) -> float:
+        """The exponent of δ in the worst-case error, or of the sample size in the risk; NaN if it is not known."""
+        return float(self.expected.exponents(np.array([self.level or 1e-300]))[0])
 
     @property
     def ratios(self) -> Array:
@@ -60,7 +75,9 @@ class Case:
 
     @legible
     def __repr__(self) -> str:
-        names = ", ".join(repr(getattr(self, factor)) for factor in _FACTORS)
+        names = ", ".join(
+            repr(name) for name in (self.problem, self.variant, self.filter, self.rule, self.level) if name != ""
+        )
         return f"Case({names}, {len(self.errors)} draws, {len(self.reasons)} without an answer)"
 
 
@@ -71,15 +88,30 @@ class Study:
     A draw without an answer is counted, and ranks as infinitely bad in every quantile.
     """
 
+    level: ClassVar[str] = "noise_level"
+    """The factor over which rates are fitted."""
+    symbol: ClassVar[str] = "δ"
+
     cases: tuple[Case, ...]
-    problems: dict[str, TestProblem]
+    problems: dict[str, Any]
     filters: dict[str, Filter]
     error: str
     noise: NoiseLike
     seed: int
+    variants: dict[str, Mapping[str, Any]] = field(default_factory=lambda: {"": {}})
+
+    @property
+    def factors(self) -> list[str]:
+        """The names by which its cases differ."""
+        return ["problem", *["variant"] * any(self.variants), "filter", "rule", self.level]
+
+    @property
+    def measured(self) -> str:
+        """What its errors are."""
+        return f"relative {self.error} error"
 
     def select(self, **wanted: Any) -> "Study":
-        """Return the part with this `problem`, `filter`, `rule` or `noise_level`; each may also be a list."""
+        """Return the part with these values of its `factors`, as in `filter="tsvd"`; each may be a list."""
         cases = self.cases
         for factor, choice in wanted.items():
             values = [choice] if np.ndim(choice) == 0 else list(choice)
@@ -105,31 +137,36 @@ class Study:
         draw %= count
         if draw in case.reasons:
             raise ParameterChoiceError(case.reasons[draw])
-        problem, filter, parameter = self.problems[case.problem], self.filters[case.filter], case.parameters[draw]
+        filter, parameter = self.filters[case.filter], case.parameters[draw]
         if filter.parameter is None:
             filter = filter.reporting(int(parameter) if filter.truncates else parameter)
+        return self._solve(case, draw, filter)
+
+    def _solve(self, case: Case, draw: int, filter: Filter) -> Solution:
+        problem = self.problems[case.problem]
         y = problem.noisy(case.noise_level, range(draw, draw + 1), noise=self.noise, seed=self.seed)[..., 0]
-        return solve(problem.operator, y, filter, **problem.options)
+        return solve(problem.operator, y, filter, **{**problem.options, **self.variants[case.variant]})
 
     def values(self, factor: str) -> list[Any]:
-        """Return the problems, filters, rules or noise levels, in order."""
+        """Return the values that one of its `factors` takes, in order."""
         return [key[0] for key in self.groups([factor])]
 
     def varying(self) -> list[str]:
         """Return the factors that take more than one value."""
-        return [factor for factor in _FACTORS if len(self.values(factor)) > 1]
+        return [factor for factor in self.factors if len(self.values(factor)) > 1]
 
     def groups(self, by: Sequence[str]) -> dict[tuple[Any, ...], list[Case]]:
         """Return the cases, grouped by these factors."""
-        if unknown := [factor for factor in by if factor not in _FACTORS]:
-            raise ValueError(f"unknown factor {unknown[0]!r}; choose from {', '.join(_FACTORS)}")
+        if unknown := [factor for factor in by if factor not in self.factors]:
+            raise ValueError(f"unknown factor {unknown[0]!r}; choose from {', '.join(self.factors)}")
         groups: dict[tuple[Any, ...], list[Case]] = {}
         for case in self.cases:
             groups.setdefault(tuple(getattr(case, factor) for factor in by), []).append(case)
         return groups
 
-    def table(self, by: str | Sequence[str] = tuple(_FACTORS), quantiles: Sequence[float] = (0.5, 0.9)) -> Table:
+    def table(self, by: str | Sequence[str] | None = None, quantiles: Sequence[float] = (0.5, 0.9)) -> Table:
         """Return quantiles of the error and of its ratio to the oracle's, pooling the factors that are not in `by`."""
+        by = self.factors if by is None else by
         by, levels = [by] if isinstance(by, str) else list(by), np.atleast_1d(quantiles).tolist()
         if not all(0 <= q <= 1 for q in levels):
             raise ValueError(f"quantiles must lie between 0 and 1, not {quantiles}")
@@ -147,7 +184,8 @@ class Study:
             Column("failures", "no answer", "d"),
             Column("draws", "draws", "d"),
         ]
-        legend = f"Relative {self.error} error and its ratio to the best parameter's; medians unless marked."
+        measured = self.measured[0].upper() + self.measured[1:]
+        legend = f"{measured} and its ratio to the best parameter's; medians unless marked."
         return Table(tuple(columns), tuple(rows), f"{self.describe()}\n{legend}", self._notes())
 
     def pivot(self, rows: str = "problem", columns: str = "rule", value: str = "ratio_median") -> Table:
@@ -161,36 +199,42 @@ class Study:
         return Table((_FACTORS[rows], *heads), tuple(body), f"{self.describe()}\n{value}")
 
     def rates(self, confidence: float = 0.95) -> Table:
-        """Fit median error ∝ δ^exponent over the noise levels, with a confidence interval and the worst-case theory."""
+        """Fit median error ∝ level^exponent, with a confidence interval, beside the exponent that theory gives.
+
+        The level is δ or the sample size. Where theory gives no pure power, as under a logarithmic source condition,
+        its exponent is that of the same fit to its curve.
+        """
         if not 0 < confidence < 1:
             raise ValueError(f"confidence must lie between 0 and 1, not {confidence}")
-        if sum(level > 0 for level in self.values("noise_level")) < 3:
-            raise ValueError("a rate with a confidence interval needs at least three positive noise_levels")
-        factors, rows = ["problem", "filter", "rule"], []
+        if sum(level > 0 for level in self.values(self.level)) < 3:
+            raise ValueError(f"a rate with a confidence interval needs at least three positive {self.level}s")
+        factors, rows = self.factors[:-1], []
         for key, cases in self.groups(factors).items():
-            levels, medians = np.array([(c.noise_level, quantile(pooled([c], "errors"), [0.5])[0]) for c in cases]).T
-            rows.append((*key, *fit_exponent(levels, medians, confidence), cases[0].theory))
+            levels, medians = trend(cases, [0.5])
+            rows.append((*key, *fit_exponent(levels, medians, confidence), cases[0].expected.exponent(levels)))
         figures = (Column(key, key, ".3f") for key in ("exponent", "low", "high", "theory"))
-        caption = f"{self.describe()}\nMedian {self.error} error ∝ δ^exponent, with a {100 * confidence:g}% interval."
-        return Table((*(_FACTORS[factor] for factor in factors), *figures), tuple(rows), caption, self._notes())
+        law = f"Median {self.measured} ∝ {self.symbol}^exponent, with a {100 * confidence:g}% interval."
+        columns = (*(_FACTORS[factor] for factor in factors), *figures)
+        return Table(columns, tuple(rows), f"{self.describe()}\n{law}", self._notes())
 
     def draws(self) -> Table:
         """Return one row for each solve."""
         figures = ("errors", "oracle_errors", "ratios", "parameters")
         rows = [
-            (*(getattr(case, factor) for factor in _FACTORS), j, *values, case.reasons.get(j, ""))
+            (*(getattr(case, factor) for factor in self.factors), j, *values, case.reasons.get(j, ""))
             for case in self.cases
             for j, values in enumerate(np.column_stack([getattr(case, name) for name in figures]).tolist())
         ]
         columns = [Column("draw", "draw", "d"), *(Column(name[:-1], name[:-1], ".4g") for name in figures)]
-        return Table((*_FACTORS.values(), *columns, Column("failure", "failure")), tuple(rows), self.describe())
+        named = (_FACTORS[factor] for factor in self.factors)
+        return Table((*named, *columns, Column("failure", "failure")), tuple(rows), self.describe())
 
     def describe(self) -> str:
         """Return one line with what all the cases share."""
-        same = [factor for factor in _FACTORS if factor not in self.varying()]
+        same = [factor for factor in self.factors if factor not in self.varying()]
         shared = [f"{_FACTORS[f].heading} {_FACTORS[f].show(getattr(self.cases[0], f))}" for f in same]
-        model = getattr(self.noise, "__name__", self.noise)
-        return ", ".join([*shared, f"noise model {model}", f"{len(self.cases[0].errors)} draws", f"seed {self.seed}"])
+        model = [f"noise model {getattr(self.noise, '__name__', self.noise)}"] if self.noise else []
+        return ", ".join([*shared, *model, f"{len(self.cases[0].errors)} draws", f"seed {self.seed}"])
 
     def to_pandas(self) -> Any:
         """Return `table()` as a DataFrame; `draws().to_pandas()` has every solve."""
@@ -217,10 +261,13 @@ class Study:
 
     def _notes(self) -> tuple[str, ...]:
         first = {(case.filter, case.rule): reason for case in self.cases for reason in list(case.reasons.values())[:1]}
-        filters: dict[tuple[str, str], list[str]] = {}
-        for (filter, rule), reason in first.items():
-            filters.setdefault((rule, reason), []).append(filter)
-        return tuple(f"{rule} with {', '.join(names)}: {reason}" for (rule, reason), names in filters.items())
+        pairs: dict[str, list[tuple[str, str]]] = {}
+        for pair, reason in first.items():
+            pairs.setdefault(reason, []).append(pair)
+        named = {
+            reason: [", ".join(dict.fromkeys(side)) for side in zip(*own, strict=True)] for reason, own in pairs.items()
+        }
+        return tuple(f"{rules} with {filters}: {reason}" for reason, (filters, rules) in named.items())
 
     def _repr_html_(self) -> str:
         return self._brief()._repr_html_()
@@ -232,6 +279,12 @@ class Study:
 def pooled(cases: Sequence[Case], figure: str) -> Array:
     """Return the "errors" or "ratios" of all these cases' draws, with ∞ for those without an answer."""
     return np.concatenate([np.where(np.isnan(case.errors), np.inf, getattr(case, figure)) for case in cases])
+
+
+def trend(cases: Sequence[Case], quantiles: Sequence[float]) -> Array:
+    """Return the cases' positive levels in increasing order, and below them each quantile of their errors."""
+    rising = sorted((case for case in cases if case.level > 0), key=lambda case: case.level)
+    return np.array([(case.level, *quantile(pooled([case], "errors"), quantiles)) for case in rising]).T
 
 
 def quantile(values: Array, levels: Sequence[float]) -> Array:

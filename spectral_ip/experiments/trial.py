@@ -28,6 +28,10 @@ class Outcome:
     reasons: dict[int, str]
 
     @classmethod
+    def failed(cls, count: int, reason: str) -> "Outcome":
+        return cls(np.full(count, np.nan), np.full(count, np.nan), dict.fromkeys(range(count), reason))
+
+    @classmethod
     def joined(cls, parts: Sequence["Outcome"]) -> "Outcome":
         starts = np.cumsum([0, *(len(part.errors) for part in parts)]).tolist()
         reasons = {
@@ -74,7 +78,7 @@ class Trial:
         except (ParameterChoiceError, ConvergenceError, MemoryError) as error:
             if count > 1:
                 return Outcome.joined([self._outcome(data[..., [j]], filter, rule, []) for j in range(count)])
-            return Outcome(np.full(1, np.nan), np.full(1, np.nan), {0: str(error)})
+            return Outcome.failed(1, str(error))
 
     def _judged(self, fit: Fit) -> Outcome:
         errors, parameters, failed = self._errors(fit), fit.parameters.astype(float), list(fit.choice.failures)
@@ -82,20 +86,11 @@ class Trial:
         return Outcome(errors, parameters, fit.choice.failures)
 
     def _errors(self, fit: Fit) -> Array:
-        A = self.problem.operator
-        if "vectors" in fit.family.offers and _is_plain_sum(expansion := fit.family.vectors):
+        if self.oracle.norm.named and "vectors" in fit.family.offers and _is_plain_sum(expansion := fit.family.vectors):
             if expansion not in self._measures:
                 self._measures[expansion] = self.oracle.measure(expansion)
             return np.array(self._measures[expansion](fit.chosen)[0])
-        x = fit.solutions[0]
-        truth = A.domain.block(self.oracle.truth, "solution")[0]
-        gap = x - truth * np.ones(x.shape[1])
-        if self.oracle.error == "residual":
-            A = fit.model.form.weighted
-            errors: Array = A.codomain.norms(A.matmat(gap)) / A.codomain.norms(A.matmat(truth))
-        else:
-            errors = A.domain.norms(gap) / A.domain.norms(truth)
-        return errors
+        return self.oracle.errors(fit.model, fit.solutions[0])
 
 
 def _is_plain_sum(expansion: Expansion) -> bool:

@@ -7,6 +7,8 @@ from abc import ABC, abstractmethod
 from dataclasses import FrozenInstanceError, dataclass
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from spectral_ip.filters.namespace import ARRAYS, Namespace
 from spectral_ip.linalg.arrays import as_count, as_positive, widen_fields
 from spectral_ip.linalg.functions import is_ours, private
@@ -72,6 +74,10 @@ class Filter(ABC):
     def qualification(self) -> Any:
         """The largest μ with sup s^μ·|r(s)| = O(λ^μ), past which smoothness no longer helps, or None if unstated."""
         return None
+
+    def bias_order(self, mu: Any, qualification: float) -> Any:
+        """Return n with sup s^μ·|r(s)| = O(λⁿ), for an array of μ. One that saturates only in part overrides it."""
+        return np.minimum(mu, qualification)
 
     @property
     def passes(self) -> int | None:

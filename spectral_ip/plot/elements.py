@@ -60,6 +60,10 @@ def draw(space: Space, elements: dict[str, Any], ax: Axes, name: str, truth: Any
         return _images(space, everything, ax)
     if isinstance(space, FunctionSpace) and space.nodes.ndim > 1:
         return _scattered(space.nodes, everything, ax)
+    if isinstance(space, RKHS) and (centres := np.vstack([x.centers for x in elements.values()])).shape[1] == 2:
+        return _scattered(
+            centres, {key: tabulate(x, key, centres.shape[:1], centres) for key, x in everything.items()}, ax
+        )
     t, label = _abscissae(space, list(elements.values()))
     order = np.argsort(t)
     curves = {key: (tabulate(x, key, t.shape, t) if callable(x) else x)[order] for key, x in everything.items()}
@@ -74,7 +78,7 @@ def _abscissae(space: Space, elements: list[Any]) -> tuple[Array, str]:
     if isinstance(space, RKHS):
         centres = np.vstack([x.centers for x in elements])
         if centres.shape[1] != 1:
-            raise ValueError("only functions of one variable in an RKHS can be drawn")
+            raise ValueError("only functions of one or two variables in an RKHS can be drawn")
         return np.linspace(centres.min(), centres.max(), 300), "t"
     return (space.nodes, "t") if isinstance(space, FunctionSpace) else (np.arange(len(elements[0])), "index")
 

@@ -1,11 +1,17 @@
 """What the plots share: colours, markers, axes and text. Matplotlib's global settings are left alone."""
 
+import itertools
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.mathtext import MathTextParser
+from matplotlib.text import Text
+from matplotlib.transforms import ScaledTranslation, Transform
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 """Okabe and Ito's palette, which colour-blind readers can tell apart, less its faint yellow."""
@@ -16,6 +22,8 @@ TRUTH: dict[str, Any] = {"color": "0.25", "linestyle": "--", "linewidth": 1.2}
 IMAGE_COLOURS = "cividis"
 PANEL = (5.2, 3.7)
 """The size of one panel, in inches."""
+_FORMULA = re.compile(r"(\$(?!\s)[^$]+(?<![\s\\])\$(?!\d))")
+"""Dollar signs that hug their content. Those of "$5 or $6" do not."""
 
 
 def series(i: int) -> dict[str, Any]:
@@ -58,6 +66,33 @@ def finish(ax: Axes, xlabel: str, ylabel: str, title: str = "") -> Axes:
 
 
 def text(*names: object) -> str:
-    """Return users' names, joined, as a label that Matplotlib neither reads as mathematics nor hides."""
-    label = ", ".join(map(str, names)).replace("$", r"\$")
+    """Return users' names, joined, as a label. A formula between dollar signs is typeset, and all else is text."""
+    parts = _FORMULA.split(", ".join(map(str, names)))
+    label = "".join(part if i % 2 and _is_typeset(part) else part.replace("$", r"\$") for i, part in enumerate(parts))
     return " " + label if label.startswith("_") else label
+
+
+def _is_typeset(formula: str) -> bool:
+    try:
+        MathTextParser("path").parse(formula)
+    except ValueError:
+        return False
+    return True
+
+
+def shift(ax: Axes, points: float) -> Transform:
+    """Return the move upwards by so many points."""
+    return ScaledTranslation(0, points / 72, ax.figure.dpi_scale_trans)
+
+
+def touch(texts: Sequence[Text]) -> bool:
+    """Return whether any two of these texts, as last laid out, come within a few pixels of each other."""
+    boxes = [text.get_window_extent().padded(2) for text in texts]
+    return any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
+
+
+def spread_ticks(ax: Axes) -> None:
+    """Slant the labels of the x axis if they would touch."""
+    ax.figure.figure.draw_without_rendering()
+    if touch(ax.get_xticklabels()):
+        plt.setp(ax.get_xticklabels(), rotation=40, ha="right", rotation_mode="anchor")

@@ -69,7 +69,12 @@ def test_every_filter(filter, n_centers):
 
 @pytest.mark.parametrize("n_centers", [None, 25])
 @pytest.mark.parametrize(
-    "rule", [*sorted(set(RULES) - {"auto", "discrepancy", "upre", "lepskii"}), sip.Discrepancy(0.2), Morozov(0.2)]
+    "rule",
+    [
+        *(name for name in RULES if name != "auto" and not hasattr(RULES[name], "delta")),
+        sip.Discrepancy(0.2),
+        Morozov(0.2),
+    ],
 )
 def test_every_rule_chooses_as_in_solve(rule, n_centers):
     model = SpectralRegressor(KERNEL, rule=rule, n_centers=n_centers).fit(X, Y)

@@ -1,5 +1,6 @@
 """The plots draw the right numbers, on the axes given, with labels."""
 
+import itertools
 from dataclasses import replace
 
 import matplotlib.pyplot as plt
@@ -85,6 +86,36 @@ def test_studies_keep_names_as_text(ax):
     assert study.plot(ax).lines[0].get_ydata() == pytest.approx(study.table("rule")["ratio_median"][0])
     ax.figure.canvas.draw()
     assert "nonsense" in ax.get_legend().get_texts()[0].get_text()
+
+
+def test_formulas_in_labels_are_typeset_and_prices_are_not(ax):
+    names = [r"$\alpha = 1$", "$5 or $6", r"$\nu$ at 5$"]
+    plot.reconstruction(dict.fromkeys(names, sip.solve(A, Y)), ax=ax).figure.canvas.draw()
+    assert [line.get_label() for line in ax.lines] == [names[0], r"\$5 or \$6", r"$\nu$ at 5\$"]
+
+
+def test_many_rates_get_panels_and_no_labels_collide():
+    rules = ["oracle", "gcv", sip.Discrepancy(tau=1.25), sip.RausGfrerer(tau=1.25), sip.MonotoneError(tau=1.25)]
+    study = sip.compare(PROBLEM, ["tikhonov", "tsvd", "showalter"], rules, [0.03, 0.01, 0.003], 2)
+    figure = plot.rates(study).figure
+    assert [ax.get_title() for ax in figure.axes] == study.values("rule")
+    assert figure.axes[1].lines[0].get_ydata()[::-1] == pytest.approx(study.table()["error_median"][3:6])
+    assert len(plot.rates(study, by="filter").figure.axes) == 3
+    for ax in [*figure.axes, study.plot()]:
+        ax.figure.canvas.draw()
+        texts = [*ax.get_xticklabels(), *ax.get_xticklabels(minor=True)]
+        level = [text for text in texts if text.get_text() and not text.get_rotation()]
+        boxes = [item.get_window_extent() for item in (*level, ax.xaxis.label, ax.get_legend())]
+        assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
+    with pytest.raises(ValueError, match="5 panels, but ax holds 2"):
+        plot.rates(study, plt.subplots(2)[1], by="rule")
+
+
+def test_a_function_of_two_variables_is_drawn_at_its_points(ax):
+    points = normal(0, 12, 2)
+    solution = sip.solve(sip.SamplingOperator(sip.RKHS(sip.kernels.Gaussian(1.0)), points), points[:, 0])
+    drawn = plot.reconstruction(solution, ax=ax).collections[0]
+    assert np.asarray(drawn.get_array()) == pytest.approx(solution(np.asarray(drawn.get_offsets())))
 
 
 def test_images(ax):

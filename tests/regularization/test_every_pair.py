@@ -39,7 +39,7 @@ def refusal(route, option, name, rule):
     if option == "bounds":
         if "tikhonov" not in name:
             return "has no form with bounds"
-        return "needs filter factors" if rule in ("ncp", "loo", "ml", "lepskii", "quasiopt", "rgcv") else None
+        return "needs filter factors" if RULES[rule]().needs else None
     if rule == "ml" and name in ("tsvd", "cgls", "nu", "landweber"):
         return r"needs r\(s\) > 0"
     if (route, rule) == ("diagonal", "loo") and option != "penalty":

@@ -22,6 +22,8 @@ OFFERS = {
     "leverages": "filter factors and every singular vector",
 }
 """What a family may offer, and a rule need, beyond the residual, the norm and the degrees of freedom."""
+ORIGIN = 1e-100
+"""An s at which g has its limit for s → 0, if it has one."""
 
 
 def lacking(who: str, need: str) -> ParameterChoiceError:
@@ -107,12 +109,26 @@ class Family(ABC):
         """Return g at an s below the spectrum."""
         return np.zeros(p.shape)
 
+    @property
+    def bounded(self) -> bool:
+        """Whether g stays bounded as s → 0."""
+        return True
+
+    def greatest_gain(self, p: Array) -> Array:
+        """Return sup g, which plays the part of σ₁²/λ."""
+        on_atoms = (self.factors(p).clip(max=1) / self.spectrum.s).max(axis=-1, initial=0)
+        gains: Array = np.maximum(on_atoms, self.gain_at(ORIGIN, p))
+        return gains
+
     @abstractmethod
     def grid(self, density: int) -> Array:
         """Return increasing positions from 0, about `density` to each decade of s."""
 
     def grids(self, density: int) -> Iterator[tuple[Array, float]]:
-        """Yield ever longer grids, each with the position up to which an optimum on it can be trusted."""
+        """Yield ever longer grids, each with the position up to which an optimum on it can be trusted.
+
+        If that is finite for the last of them, the family has been cut short.
+        """
         yield self.grid(density), np.inf
 
     @abstractmethod
@@ -183,6 +199,22 @@ class Candidates:
     def parameter(self) -> Array:
         """The parameters, in the user's units."""
         return self.family.parameters(self.p)
+
+    @property
+    def lam(self) -> Array:
+        """The equivalent λ = 1/sup g, in the units of σ² for every filter. It is ∞ at x = x₀."""
+        if "factors" not in self.family.offers and self.family.parameter_name == "lam":
+            return self.parameter
+        with np.errstate(divide="ignore", over="ignore"):
+            lam: Array = (self.spectrum.norm / np.sqrt(self.family.greatest_gain(self.p))) ** 2
+        return lam
+
+    @property
+    def delta(self) -> float:
+        """δ, the norm of the noise that `solve`'s `noise` or `covariance` states."""
+        if self.spectrum.noise is None:
+            raise ValueError("this rule needs the noise level: pass noise=σ")
+        return float(self.spectrum.noise * np.sqrt(self.m))
 
     @property
     def m(self) -> float:
@@ -259,6 +291,36 @@ class Candidates:
     def unfitted(self) -> Array:
         """The r that counts degrees of freedom: the eigenvalues of I − H, for the influence matrix H."""
         return self.r
+
+    def data_sum(self, h: Callable[[Array, Array, Array], Any]) -> Array:
+        """Return Σᵢ h(sᵢ, fᵢ, rᵢ)·|⟨uᵢ, y⟩|², with s = σ² in the user's units.
+
+        The data outside the range count with h(0, 0, 1), unless that is undefined. So r² gives ‖Ax − y‖².
+        """
+        inside = self.integrate(self._weights(h, self.r, self.f))
+        total: Array = (inside + self._at_end(h, 0.0, 0.0) * self.spectrum.outside) * self.spectrum.scale**2
+        return total
+
+    def trace_sum(self, h: Callable[[Array, Array, Array], Any]) -> Array:
+        """Return Σᵢ h(sᵢ, fᵢ, rᵢ) over the dimensions of the data, likewise. So f gives `dof`.
+
+        An unpenalised term counts with h(∞, 1, 0).
+        """
+        spectrum, r = self.spectrum, self.unfitted
+        f = 1 - r if self.family.depends_on_data else self.f
+        ends = self._at_end(h, 0.0, 0.0) * spectrum.missing + self._at_end(h, np.inf, 1.0) * spectrum.free
+        total: Array = self.integrate(self._weights(h, r, f), spectrum.trace[:, None]) + ends
+        return total
+
+    def _weights(self, h: Callable[[Array, Array, Array], Any], r: Array, f: Array) -> Array:
+        values = np.asarray(h(self.spectrum.s * self.spectrum.norm**2, f.copy(), r.copy()), float)
+        return np.broadcast_to(values, np.broadcast_shapes(values.shape, f.shape))
+
+    def _at_end(self, h: Callable[[Array, Array, Array], Any], s: float, f: float) -> Array:
+        with np.errstate(all="ignore"):
+            values = np.asarray(h(np.array([s]), np.full((1, 1, 1), f), np.full((1, 1, 1), 1 - f)), float)
+        values = np.broadcast_to(values, np.broadcast_shapes(values.shape, (1, 1, 1)))[..., 0]
+        return np.where(np.isfinite(values), values, 0)
 
     def moment(self, formula: Callable[[Any], Any], measure: Array | None = None) -> Array:
         """Return Σᵢ formula(q)ᵢ·measureᵢ, for a formula in the factors `q.f` and `q.r`; by default against the data."""

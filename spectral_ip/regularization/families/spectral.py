@@ -12,7 +12,7 @@ from spectral_ip.filters import ARRAYS, Filter, IterativeFilter
 from spectral_ip.linalg.arrays import EPS, Array
 from spectral_ip.linalg.memory import require_memory
 from spectral_ip.regularization.families import binning
-from spectral_ip.regularization.families.base import OFFERS, Candidates, Coarsened, Family
+from spectral_ip.regularization.families.base import OFFERS, ORIGIN, Candidates, Coarsened, Family
 from spectral_ip.regularization.families.expansion import Expansion
 from spectral_ip.regularization.families.scale import evaluated, require_consistent, units_of_lam
 from spectral_ip.regularization.families.spectrum import Spectrum
@@ -148,6 +148,7 @@ class RealFamily(FormulaFamily):
         power = units_of_lam(filter)
         # A filter that holds a constant with units is not scale-free, so it is evaluated at the true s.
         self._power, self._unit = (power, 1.0) if power else (1.0, spectrum.norm**2)
+        self._scale_free = bool(power)
 
     def factors(self, p: Array) -> Array:
         s = self.spectrum.s * self._unit
@@ -162,6 +163,24 @@ class RealFamily(FormulaFamily):
         values = evaluated(formula, self.filter.at(lam), (*p.shape, len(self.spectrum.s)))
         values[p == 0], values[p == np.inf] = at_zero, 1 - at_zero
         return values
+
+    @property
+    def bounded(self) -> bool:
+        return bool(self._gains[0] <= 2 * self._gains[1:].max())
+
+    def greatest_gain(self, p: Array) -> Array:
+        if not self.bounded:
+            # The scale at which it filters has to stand in.
+            return p
+        return p * self._gains.max() if self._scale_free else super().greatest_gain(p)
+
+    @cached_property
+    def _gains(self) -> Array:
+        """g at p = 1, from next to 0 upwards."""
+        s = np.append(ORIGIN, np.geomspace(1e-10, 1e6, 4001))
+        with np.errstate(all="ignore"):
+            gains: Array = self._unit * self.filter.at(self._unit**self._power).g(s * self._unit, ARRAYS)
+        return np.where(np.isfinite(gains), gains, 0 * s)
 
     def grid(self, density: int) -> Array:
         return np.concatenate([[0], self._scales(density), [np.inf]])

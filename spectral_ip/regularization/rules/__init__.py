@@ -3,13 +3,14 @@
 from collections.abc import Callable
 
 from spectral_ip.regularization.rules.auto import Auto
-from spectral_ip.regularization.rules.base import FunctionRule, NoiseAwareRule, Rule
+from spectral_ip.regularization.rules.base import FirstCrossing, FunctionRule, NoiseAwareRule, Rule
 from spectral_ip.regularization.rules.discrepancy import Discrepancy, Ivanov
 from spectral_ip.regularization.rules.gcv import GCV, UPRE, RobustGCV
 from spectral_ip.regularization.rules.informed import APriori, Oracle
 from spectral_ip.regularization.rules.lcurve import LCurve
 from spectral_ip.regularization.rules.likelihood import MarginalLikelihood
 from spectral_ip.regularization.rules.loo import LeaveOneOut
+from spectral_ip.regularization.rules.modified import HankeRaus, MonotoneError, RausGfrerer
 from spectral_ip.regularization.rules.ncp import NCP
 from spectral_ip.regularization.rules.quasiopt import Lepskii, QuasiOptimality
 from spectral_ip.regularization.rules.search import Criterion
@@ -22,14 +23,18 @@ __all__ = [
     "APriori",
     "Auto",
     "Discrepancy",
+    "FirstCrossing",
+    "HankeRaus",
     "Ivanov",
     "LCurve",
     "LeaveOneOut",
     "Lepskii",
     "MarginalLikelihood",
+    "MonotoneError",
     "NoiseAwareRule",
     "Oracle",
     "QuasiOptimality",
+    "RausGfrerer",
     "RobustGCV",
     "Rule",
     "as_rule",
@@ -41,10 +46,13 @@ RULES: dict[str, Callable[[], Rule]] = {
     "rgcv": RobustGCV,
     "lcurve": LCurve,
     "quasiopt": QuasiOptimality,
+    "hanke_raus": HankeRaus,
     "ncp": NCP,
     "ml": MarginalLikelihood,
     "loo": LeaveOneOut,
     "discrepancy": Discrepancy,
+    "raus_gfrerer": RausGfrerer,
+    "monotone_error": MonotoneError,
     "upre": UPRE,
     "lepskii": Lepskii,
 }

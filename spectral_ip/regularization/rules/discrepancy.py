@@ -3,16 +3,11 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
-
 from spectral_ip.linalg.arrays import Array, as_positive, widen_fields
 from spectral_ip.regularization.families.base import Candidates, Family
 from spectral_ip.regularization.families.fit import Choice
-from spectral_ip.regularization.rules.base import NoiseAwareRule, Rule
-from spectral_ip.regularization.rules.search import first_crossing, last_within
-
-_ROUNDING = 1e-10
-"""The share of exact data that rounding may leave unfitted. It allows for five digits to cancel in Ax."""
+from spectral_ip.regularization.rules.base import NoiseAwareRule, Rule, Tuning
+from spectral_ip.regularization.rules.search import last_within
 
 
 @dataclass(frozen=True)
@@ -32,6 +27,7 @@ class Discrepancy(NoiseAwareRule):
     """
 
     linear: ClassVar[bool] = True
+    lag: ClassVar[float | None] = 0.5
     tau: float = 1.0
     operator_error: float = 0.0
 
@@ -50,22 +46,7 @@ class Discrepancy(NoiseAwareRule):
         return c.residual_norm
 
     def choose(self, family: Family) -> Choice:
-        target = self.tau * self.noise_norm(family.spectrum)
-
-        def no_root(column: int, residuals: Array) -> str:
-            return (
-                f"no solution fits the data to τδ = {target:.2e}: the least residual is {residuals.min():.2e}, "
-                f"larger by {residuals.min() - target:.1e}. The noise is larger than stated or the model misses part "
-                "of the data; raise δ or τ, or use the default rule"
-            )
-
-        objective = self.objective(family)
-        choice = first_crossing(objective, np.array(target), no_root)
-        if target > 0 or not choice.failures:
-            return choice
-        least = np.array([np.inf if curve is None else curve.values.min() for curve in choice.curves])
-        rounding = least <= _ROUNDING * family.spectrum.scale * np.sqrt(1 + family.spectrum.removed)
-        return first_crossing(objective, np.where(rounding, least.clip(0), 0), no_root)
+        return self.down_to_noise(family, self.tau)
 
 
 @dataclass(frozen=True)
@@ -81,6 +62,11 @@ class Ivanov(Rule):
     def __post_init__(self) -> None:
         widen_fields(self)
         as_positive(self.radius, "radius")
+
+    @property
+    def tuning(self) -> Tuning | None:
+        # The noise moves ‖x‖ by δ, which hides any bias below √δ.
+        return Tuning(lag=0.5, limit=0.5)
 
     def criterion(self, c: Candidates) -> Array:
         return c.solution_norm

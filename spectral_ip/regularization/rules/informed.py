@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from spectral_ip.filters.index import Smoothness, as_smoothness, balanced_root
 from spectral_ip.linalg.arrays import Array, as_positive, squared
 from spectral_ip.regularization.errors import ParameterChoiceError
 from spectral_ip.regularization.families import binning
@@ -15,30 +16,32 @@ from spectral_ip.regularization.families.expansion import Expansion
 from spectral_ip.regularization.families.fit import Choice
 from spectral_ip.regularization.families.kinds import bind
 from spectral_ip.regularization.model.model import Model
-from spectral_ip.regularization.rules.base import NoiseAwareRule, Rule
+from spectral_ip.regularization.rules.base import NoiseAwareRule, Rule, Tuning
+from spectral_ip.regularization.rules.norms import ErrorNorm
 from spectral_ip.regularization.rules.search import Criterion, Objective, minimize
-
-ERRORS = ("reconstruction", "residual")
+from spectral_ip.spaces import Block
 
 
 @dataclass(frozen=True, kw_only=True)
 class APriori(NoiseAwareRule):
     """Take λ from δ alone, without looking at the data: by default λ = (δ/radius)^(2/(2μ+1)).
 
-    That is optimal in order for x = (A*A)^μ w with ‖w‖ ≤ radius. λ is in the units of σ² for every filter: TSVD keeps
-    σ² ≥ λ, and an iteration runs until g(0) is about 1/λ.
+    That is optimal in order for x = (A*A)^μ w with ‖w‖ ≤ radius. For x = φ(A*A)w, λ solves √λ·φ(λ) = δ/radius. λ is in
+    the units of σ² for every filter: TSVD keeps σ² ≥ λ, and an iteration runs until g(0) is about 1/λ.
 
     Parameters
     ----------
     delta : float, optional
         The norm of the noise. By default it comes from `solve`'s `noise`.
-    smoothness, radius : float
-        μ, and the bound on ‖w‖.
+    smoothness : float or callable
+        μ, or an index function φ(s) or φ(s, m).
+    radius : float
+        The bound on ‖w‖.
     lam : callable, optional
         Any other λ(δ), in place of these two.
     """
 
-    smoothness: float | None = None
+    smoothness: Smoothness | None = None
     radius: float = 1.0
     lam: Callable[[float], float] | None = None
 
@@ -48,9 +51,15 @@ class APriori(NoiseAwareRule):
         if (self.smoothness is None) == (self.lam is None):
             raise ValueError("APriori takes either smoothness=μ or a function lam=λ(δ)")
         if self.smoothness is not None:
-            as_positive(self.smoothness, "smoothness", zero=True)
+            as_smoothness(self.smoothness)
         elif not callable(self.lam):
             raise TypeError("lam must be a function of δ; give a fixed λ to the filter, as in Tikhonov(lam)")
+
+    @property
+    def tuning(self) -> Tuning | None:
+        return (
+            None if self.smoothness is None or self.delta is not None else Tuning(told=(self.smoothness, self.radius))
+        )
 
     def criterion(self, c: Candidates) -> Array:
         distance: Array = np.abs(np.log(c.p / self._position(c.family)))
@@ -65,7 +74,7 @@ class APriori(NoiseAwareRule):
             raise ParameterChoiceError("CGLS has no a-priori rule, since its steps depend on the data; use discrepancy")
         delta = self.noise_norm(family.spectrum)
         if self.lam is None:
-            root = (delta / self.radius) ** (1 / (2 * (self.smoothness or 0) + 1))
+            root = balanced_root(self.smoothness or 0.0, delta / self.radius, family.spectrum.norm)
         else:
             root = np.sqrt(as_positive(self.lam(delta), "λ(δ)", zero=True))
         return family.position_of(1 / float(np.clip(root / family.spectrum.norm, 1e-70, 1e70)) ** 2)
@@ -80,17 +89,27 @@ class Oracle(Rule):
     Parameters
     ----------
     truth : element of the domain
-    error : {"reconstruction", "residual"}
-        ‖x − truth‖ or ‖A(x − truth)‖.
+    error : {"reconstruction", "residual"}, Operator, float or callable
+        The norm of e = x − truth: ‖e‖ or ‖Ae‖; ‖Le‖ for an operator or matrix L; ‖(A*A)ᵃe‖ for a number a; or any
+        function of e.
     """
 
     needs: ClassVar[frozenset[str]] = frozenset({"solutions"})
     truth: Any = field(repr=False)
-    error: str = "reconstruction"
+    error: Any = "reconstruction"
 
     def __post_init__(self) -> None:
-        if self.error not in ERRORS:
-            raise ValueError(f"unknown error {self.error!r}; choose from {', '.join(ERRORS)}")
+        ErrorNorm(self.error)
+
+    @property
+    def norm(self) -> ErrorNorm:
+        """The norm in which the error is measured."""
+        return ErrorNorm(self.error)
+
+    def errors(self, model: Model, x: Block) -> Array:
+        """Return the relative errors of a block of solutions."""
+        truth = self._truth(model)
+        return self.norm.relative(model, truth)(x - truth * np.ones(x.shape[1]))
 
     def criterion(self, c: Candidates) -> Array:
         return self.objective(c.family).criterion(c)
@@ -99,7 +118,7 @@ class Oracle(Rule):
         return minimize(self.objective(family), textbook=False)
 
     def measure(self, expansion: Expansion) -> Criterion:
-        """Return the error of candidates from their filter factors alone. The problem must have no penalty."""
+        """Return the error of candidates from their filter factors alone. It takes no penalty, and a named norm."""
         found, wanted, beyond = self._coefficients(expansion)
         return partial(_directly, np.ascontiguousarray(found.T), wanted.T, beyond)
 
@@ -115,7 +134,7 @@ class Oracle(Rule):
         form, system, model = expansion.form, expansion.system, expansion.data.model
         A, truth = form.weighted, self._truth(model)
         target = truth if model.prior is None else truth - model.prior
-        if self.error == "residual":
+        if self.norm.power:
             target = A.matmat(target) if form.complement is None else form.complement.matmat(A.matmat(target))
             basis, found, size = system.left, expansion.coefficients, A.codomain.norms(A.matmat(truth))
         else:
@@ -124,13 +143,14 @@ class Oracle(Rule):
         return found / size, wanted / size, (basis.codomain.norms(target - basis.matmat(wanted)) / size) ** 2
 
     def objective(self, family: Family) -> Objective:
-        model, residual = family.data.model, self.error == "residual"
+        model, residual = family.data.model, bool(self.norm.power)
+        truth = self._truth(model)
         if "vectors" not in family.offers:
-            return Objective(self.name, partial(_by_solutions, self._truth(model), residual), family)
+            return Objective(self.name, partial(_by_solutions, truth, self.norm.relative(model, truth)), family)
         form, expansion = model.form, family.vectors
         # The coefficients miss what a penalty does to the norm of x, and the part of Ax that nuisance terms can mimic.
-        if form.terms.shape[1] > 0 if residual else form.penalty is not None:
-            return Objective(self.name, partial(_by_vectors, self._truth(model), residual), family)
+        if not self.norm.named or (form.terms.shape[1] > 0 if residual else form.penalty is not None):
+            return Objective(self.name, partial(_by_vectors, truth, self.norm.relative(model, truth)), family)
         long = binning.is_long(family.spectrum)
         if family.depends_on_data and not long:
             return Objective(self.name, self.measure(expansion), family)
@@ -164,22 +184,15 @@ def _by_coefficients(measures: list[Array], beyond: Array, c: Candidates) -> Arr
     return errors
 
 
-def _by_vectors(truth: Any, residual: bool, c: Candidates) -> Array:
+def _by_vectors(truth: Block, norms: Callable[[Block], Array], c: Candidates) -> Array:
     model, gains = c.family.data.model, c.gains
     to_x = model.form.lift(c.family.vectors.system.right)[0]
     # x is affine in the coefficients, and this is its value where they vanish.
     start = model.operator.domain.zeros(1) if model.prior is None else model.prior
     if (free := model.form.free_part()) is not None:
         start = start + free[0].matmat(model.form.weighted.matmat(truth - start))
-    return _relative(to_x.matmat(gains.reshape(len(gains), -1)) + (start - truth), truth, residual, c)
+    return norms(to_x.matmat(gains.reshape(len(gains), -1)) + (start - truth)).reshape(-1, c.family.count)
 
 
-def _by_solutions(truth: Any, residual: bool, c: Candidates) -> Array:
-    return _relative(c.solutions()[0] - truth, truth, residual, c)
-
-
-def _relative(gap: Any, truth: Any, residual: bool, c: Candidates) -> Array:
-    A = c.family.data.model.form.weighted
-    space, gap, truth = (A.codomain, A.matmat(gap), A.matmat(truth)) if residual else (A.domain, gap, truth)
-    errors: Array = space.norms(gap) / (space.norms(truth)[0] or 1)
-    return errors.reshape(-1, c.family.count)
+def _by_solutions(truth: Block, norms: Callable[[Block], Array], c: Candidates) -> Array:
+    return norms(c.solutions()[0] - truth).reshape(-1, c.family.count)

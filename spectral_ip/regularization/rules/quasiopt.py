@@ -48,6 +48,7 @@ class Lepskii(NoiseAwareRule):
     """
 
     needs: ClassVar[frozenset[str]] = frozenset({"factors"})
+    lag: ClassVar[float | None] = 0.0
     kappa: float = 4.0
 
     def __post_init__(self) -> None:

@@ -135,7 +135,13 @@ def search(objective: Objective, look: Callable[[Array, float], Finding], densit
             if j in found.failures:
                 choice.failures[j] = found.failures[j]
         if not open_.any():
-            break
+            return choice
+    for j in np.flatnonzero(open_).tolist():
+        choice.p[j], choice.curves[j] = found.p[j], Curve(objective, found.grid, found.values[:, j], j, found.optima)
+        choice.failures[j] = (
+            f"{objective.name} has not settled in {grid[-1]:,.0f} steps of {type(objective.family.filter).__name__} "
+            "(on noise-free data a rule hardly does); give the iterations, or raise the filter's most_steps"
+        )
     return choice
 
 
