@@ -21,6 +21,10 @@ def skewed(n, complex=False):
     return sip.Euclidean(n, gram=root.conj().T @ root)
 
 
+def tridiagonal(beside, on, n):
+    return scipy.sparse.diags_array([np.conj(beside) * 1.0, on * 1.0, beside * 1.0], offsets=[-1, 0, 1], shape=(n, n))
+
+
 def element(space, seed, complex=False):
     if isinstance(space, sip.RKHS):
         return space.expansion(np.random.default_rng(seed).uniform(0.05, 1, 4), normal(seed, 4, complex=complex))
@@ -41,6 +45,8 @@ def relative_error(x, reference):
 X, W = sip.L2((0, 1), n=10), sip.Sobolev((0, 1), order=1, n=10)
 GAUSS, MIN = sip.RKHS(sip.kernels.Gaussian(sigma=0.2)), sip.RKHS(sip.kernels.Min())
 BOX = sip.L2([(0, 1), (1, 3)], n=(3, 4))
+HALF_LINE, CHEBYSHEV = sip.L2((0, np.inf), 8), sip.L2((-1, 1), 8, density=lambda t: (1 - t**2) ** -0.5)
+MESH = sip.Euclidean(6, gram=tridiagonal(1, 4, 6))
 POINTS = np.array([0.1, 0.3, 0.55, 0.8, 1.0])
 
 SPACES = {
@@ -54,6 +60,17 @@ SPACES = {
     "box": BOX,
     "cloud": sip.L2.from_quadrature(normal(0, 7, 2), np.arange(1, 8)),
     "sobolev": sip.Sobolev((0, 2), order=2, n=8),
+    "sobolev box": sip.Sobolev([(0, 1), (1, 3)], order=1, n=(3, 4)),
+    "fractional sobolev box": sip.Sobolev([(0, 1), (1, 3)], order=1.5, n=(5, 4)),
+    "negative sobolev": sip.Sobolev((0, 2), order=-0.5, n=8),
+    "half-line": HALF_LINE,
+    "line with a density": sip.L2((-np.inf, np.inf), 7, density=lambda t: np.exp(-(t**2))),
+    "chebyshev": CHEBYSHEV,
+    "singular cells": sip.L2((0, 1), 9, "uniform", lambda t: t**-0.5),
+    "sparse gram": MESH,
+    "complex sparse gram": sip.Euclidean(6, gram=tridiagonal(1j, 3, 6)),
+    "hilbert scale": sip.hilbert_scale(tridiagonal(-1, 2, 6), 0.75),
+    "hilbert scale of functions": sip.hilbert_scale(-sip.Laplacian(X, "zero"), -0.25),
     "direct sum": DirectSum([skewed(3), X]),
     "gaussian rkhs": GAUSS,
     "min rkhs": MIN,
@@ -142,6 +159,24 @@ OPERATORS = {
     "kronecker of three": lambda: sip.kron(volterra(sip.L2((0, 1), 3)), normal(0, 2, 3), sip.Convolution([1, 3, 1], 3)),
     "gradient": lambda: sip.Gradient(sip.L2([(0, 1), (0, 5)], (3, 4), "uniform")),
     "laplacian": lambda: sip.Laplacian((3, 4), "zero"),
+    "gradient on gauss nodes": lambda: sip.Gradient(BOX),
+    "gradient on a sobolev box": lambda: sip.Gradient(SPACES["sobolev box"], "zero"),
+    "neumann laplacian": lambda: sip.Laplacian(sip.L2([(0, 1), (1, 3)], (3, 4), ["gauss", "log"]), "reflect"),
+    "free laplacian": lambda: sip.Laplacian(BOX),
+    "derivative along an axis": lambda: sip.Derivative(BOX, axis=1),
+    "derivative in log t": lambda: sip.Derivative(sip.L2((1, 9), 7, "log"), 2, variable="log"),
+    "derivative on a half-line": lambda: sip.Derivative(HALF_LINE, 1, "zero"),
+    "seminorm": lambda: sip.Seminorm((lambda D: D.conj().T @ D)(tridiagonal(1j, 2, 6).tocsr()[1:-1]), MESH),
+    "laplace transform": lambda: sip.IntegralOperator(lambda s, t: np.exp(-s * t), HALF_LINE),
+    "hilbert transform": lambda: sip.IntegralOperator(lambda s, t: 1 / (s - t), CHEBYSHEV, POINTS[:-1]),
+    "potential on a box": lambda: sip.IntegralOperator(lambda s, t: 1 / np.linalg.norm(s - t, axis=-1), BOX),
+    "causal": lambda: sip.Convolution.causal([1, 0.5, 0.25], 6),
+    "transfer function": lambda: sip.Convolution.from_transfer(lambda f: 1 / (1 + 5j * f), 6),
+    "inverse": lambda: matrix(5, 5, True).inv(),
+    "sparse inverse": lambda: sip.asoperator(tridiagonal(1j, 3, 6), MESH, skewed(6)).inv(),
+    "inverse blur": lambda: sip.Convolution([1, 4, 2], 5, "periodic") ** -2,
+    "fractional power": lambda: (matrix(3, 5).H @ matrix(3, 5)) ** 0.3,
+    "fractional laplacian": lambda: (-sip.Laplacian((3, 4))) ** 0.5,
     "rkhs sum": lambda: sampling(MIN) + 1j * sampling(MIN, POINTS**2 / 2),
     "rkhs stack": lambda: sip.vstack([sampling(GAUSS), sampling(GAUSS, [0.0, 0.4])]),
     "rkhs product": lambda: sampling(MIN).H @ sampling(GAUSS, POINTS[::-1]),

@@ -84,3 +84,25 @@ def chebyshev_moments(points: Array, weights: Array, n: int) -> Array:
     # Seen as pairs of reals, a dot product with the conjugate powers is the real part wanted.
     moments: Array = high.view(float).transpose(1, 0, 2) @ low.view(float).transpose(1, 2, 0)
     return moments.reshape(len(z), -1)[:, :n]
+
+
+def recurrence_of(points: Array, masses: Array, n: int) -> tuple[Array, Array]:
+    """Return a and b of a measure's first n orthonormal polynomials: bₖ₊₁pₖ₊₁ = (u − aₖ)pₖ − bₖpₖ₋₁, and p₀ = 1/b₀."""
+    a, b, before, now = np.zeros(n), np.zeros(n), np.zeros(len(points)), np.sqrt(masses)
+    for k in range(n):
+        b[k] = np.linalg.norm(now)
+        now = now / b[k]
+        a[k] = now**2 @ points
+        before, now = now, (points - a[k]) * now - b[k] * before
+    return a, b
+
+
+def recurrence_basis(points: Array, a: Array, b: Array, derivative: bool = False) -> Array:
+    """Return those polynomials at the points, along a last axis. A first axis holds them and any derivative."""
+    p = np.zeros((len(a) + 1, 1 + derivative, *points.shape))
+    p[0, 0] = 1 / b[0]
+    for k in range(len(a) - 1):
+        p[k + 1] = (points - a[k]) * p[k] - b[k] * p[k - 1]
+        p[k + 1, 1:] += p[k, :-1]
+        p[k + 1] /= b[k + 1]
+    return np.moveaxis(p[:-1], 0, -1)

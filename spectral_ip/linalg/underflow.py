@@ -11,7 +11,7 @@ import numpy as np
 
 from spectral_ip.linalg.functions import is_ours
 
-_SPECIAL = ("__init__", "__call__", "__matmul__", "__getitem__")
+_SPECIAL = ("__init__", "__call__", "__matmul__", "__pow__", "__getitem__")
 _INSIDE = ContextVar("inside a public call", default=False)
 
 

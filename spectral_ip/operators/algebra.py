@@ -12,7 +12,8 @@ import numpy as np
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.linalg.transforms import Symbol, combine
 from spectral_ip.operators.base import Operator
-from spectral_ip.spaces import Block, Space
+from spectral_ip.operators.hooks import Finer, Pencil, RightInverse
+from spectral_ip.spaces import Block, CoordinateSpace, Space
 
 if TYPE_CHECKING:
     from spectral_ip.operators.rkhs.sampling import SamplingOperator
@@ -56,6 +57,15 @@ class Adjoint(Operator):
     def _symbol(self) -> Symbol | None:
         symbol = self.H._symbol()
         return symbol and replace(symbol, values=symbol.values.conj())
+
+    def _refined(self, finer: Finer) -> Operator:
+        return self.H._refined(finer).H
+
+    def _trace(self) -> complex:
+        return self.H.trace().conjugate()
+
+    def _inverse(self) -> Operator:
+        return self.H.inv().H
 
 
 class Scaled(Operator):
@@ -102,6 +112,23 @@ class Scaled(Operator):
     def _adjoint_sampled(self, sampling: SamplingOperator) -> Operator:
         return compose(sampling, self.operator.H) * self.scalar.conjugate()
 
+    def _refined(self, finer: Finer) -> Operator:
+        return Scaled(self.scalar, self.operator._refined(finer))
+
+    def _trace(self) -> complex:
+        return self.scalar * self.operator.trace()
+
+    def _inverse(self) -> Operator | None:
+        return self.operator.inv() / self.scalar if self.scalar else None
+
+    def _right_inverse(self) -> RightInverse | None:
+        plain = self.operator._right_inverse() if self.scalar else None
+        return plain and (plain[0] / abs(self.scalar), plain[1])
+
+    def _pencil(self) -> Pencil | None:
+        pencil = self.operator._pencil()
+        return pencil and (pencil[0] * self.scalar, pencil[1])
+
 
 class Sum(Operator):
     """A + B + …"""
@@ -141,6 +168,21 @@ class Sum(Operator):
 
     def _adjoint_sampled(self, sampling: SamplingOperator) -> Operator:
         return Sum(*(compose(sampling, part.H) for part in self.parts))
+
+    def _refined(self, finer: Finer) -> Operator:
+        return Sum(*(part._refined(finer) for part in self.parts))
+
+    def _trace(self) -> complex | None:
+        # On an RKHS the terms' multiples of the identity may cancel.
+        return sum(part.trace() for part in self.parts) if isinstance(self.domain, CoordinateSpace) else None
+
+    def _pencil(self) -> Pencil | None:
+        pencils = [pencil for part in self.parts if (pencil := part._pencil()) is not None]
+        masses = [mass for _, mass in pencils if mass is not None]
+        if len(pencils) < len(self.parts) or any((mass != masses[0]).nnz for mass in masses[1:]):
+            return None
+        terms = [masses[0] @ matrix if masses and mass is None else matrix for matrix, mass in pencils]
+        return sum(terms[1:], terms[0]), masses[0] if masses else None
 
 
 class Product(Operator):
@@ -188,6 +230,31 @@ class Product(Operator):
 
     def _adjoint_sampled(self, sampling: SamplingOperator) -> Operator:
         return functools.reduce(compose, [sampling, *(part.H for part in reversed(self.parts))])
+
+    def _refined(self, finer: Finer) -> Operator:
+        return functools.reduce(compose, [part._refined(finer) for part in self.parts])
+
+    def _inverse(self) -> Operator | None:
+        spaces = [self.codomain, *(part.domain for part in self.parts)]
+        square = all(isinstance(X, CoordinateSpace) for X in spaces) and len({part.shape for part in self.parts}) == 1
+        if not square or self._symbol() is not None or self._pencil() is not None:
+            return None
+        # A factor that is repeated, as in a power, is factorised once.
+        inverses = {id(part): part for part in self.parts}
+        inverses = {key: part.inv() for key, part in inverses.items()}
+        return Product(*(inverses[id(part)] for part in reversed(self.parts)))
+
+    def _pencil(self) -> Pencil | None:
+        if len(self.parts) != 2 or not isinstance(self.domain, CoordinateSpace):
+            return None
+        left, right = self.parts
+        if left.H is right:
+            form, gram = right._quadratic_form(), self.domain.sparse_gram()
+            return None if form is None or gram is None else (form, gram)
+        first, second = left._pencil(), right._pencil()
+        if first is None or second is None or second[1] is not None:
+            return None
+        return first[0] @ second[0], first[1]
 
 
 def _absolute(operator: Operator) -> Symbol | None:

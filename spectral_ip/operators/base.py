@@ -17,6 +17,7 @@ from spectral_ip.operators.hooks import Hooks
 from spectral_ip.operators.linear_map import LinearMap, checked_product
 
 if TYPE_CHECKING:
+    from spectral_ip.operators.calculus.eigen import Eigensystem
     from spectral_ip.operators.singular import SingularSystem
 
 
@@ -82,6 +83,25 @@ class Operator(LinearMap, Hooks):
         """Return f(A*A) = V·f(σ²)·V* + f(0)·(I − VV*); f is called on an array."""
         return ops.actions.calculus(self).function(f, cutoff)
 
+    def eigh(self, rank: int | None = None) -> Eigensystem:
+        """Return the signed eigenvalues and the orthonormal eigenvectors, or the `rank` largest in modulus.
+
+        It raises `ValueError` unless the operator is self-adjoint in the inner product of its space.
+        """
+        return ops.eigen.eigensystem(self, None if rank is None else as_count(rank, "rank", least=1))
+
+    def trace(self) -> complex:
+        """Return the sum of the eigenvalues; for an integral operator, ∫k(t, t) dν."""
+        return ops.trace.trace(self)
+
+    def inv(self) -> Operator:
+        """Return A⁻¹. It raises `numpy.linalg.LinAlgError` if A is singular to rounding, or not square."""
+        return ops.inverse.inverse(self)
+
+    def resolved_rank(self, rtol: float = 1e-6) -> int:
+        """Return how many leading singular values change by less than `rtol` of themselves on finer grids."""
+        return ops.refinement.resolved_rank(self, rtol)
+
     def to_scipy(self, orthonormal: bool = False) -> LinearOperator:
         """Return a SciPy `LinearOperator` on flattened elements, whose `rmatvec` is its plain conjugate transpose.
 
@@ -138,6 +158,9 @@ class Operator(LinearMap, Hooks):
         return ops.algebra.Scaled(as_array(scalar, "the scalar").item(), self)
 
     __rmul__ = __mul__
+
+    def __pow__(self, exponent: float) -> Operator:
+        return ops.power.power(self, exponent)
 
     def __truediv__(self, scalar: complex) -> Operator:
         divisor: complex = as_array(scalar, "the scalar").item()

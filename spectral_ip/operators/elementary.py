@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
 from spectral_ip import operators as ops
 from spectral_ip.linalg.arrays import Array, as_array, squared
@@ -12,6 +14,7 @@ from spectral_ip.linalg.functions import tabulate
 from spectral_ip.linalg.portable import Portable
 from spectral_ip.linalg.transforms import Symbol
 from spectral_ip.operators.base import Operator
+from spectral_ip.operators.hooks import Finer, Pencil, RightInverse
 from spectral_ip.operators.matrix import MatrixOperator
 from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, FunctionSpace, Space, coordinates
 
@@ -62,6 +65,24 @@ class Identity(Operator):
     def _sampled(self, sampling: SamplingOperator) -> Operator | None:
         return sampling if self._plain else None
 
+    def _refined(self, finer: Finer) -> Operator:
+        return Identity(finer(self.domain), finer(self.codomain))
+
+    def _trace(self) -> complex | None:
+        return float(self.domain.dim) if isinstance(self.domain, CoordinateSpace) else None
+
+    def _inverse(self) -> Operator:
+        return Identity(self.codomain, self.domain)
+
+    def _right_inverse(self) -> RightInverse | None:
+        if self._plain:
+            return None
+        X, Y = (coordinates(space, "Identity") for space in (self.domain, self.codomain))
+        return ops.algebra.Product(Identity(Y, X), Basis(Y)), X.zeros(0)
+
+    def _pencil(self) -> Pencil | None:
+        return (sparse.eye_array(self.domain.dim), None) if isinstance(self.domain, CoordinateSpace) else None
+
 
 class Multiplication(Operator):
     """(Mx)(t) = m(t)·x(t), for an element m of the space or, on a function space, a callable."""
@@ -96,6 +117,39 @@ class Multiplication(Operator):
             return None
         values = tabulate(self._function, "multiplier", (len(sampling.points),), sampling.point_list)
         return ops.algebra.Product(Multiplication(values, sampling.codomain), sampling)
+
+    def _fused(self, right: Operator) -> Operator | None:
+        if not (isinstance(right, Multiplication) and right.monomial) or bool(self._function) != bool(right._function):
+            return None
+        return self._derived(np.multiply, right)
+
+    def _inverse(self) -> Operator | None:
+        return self._derived(np.reciprocal) if self.values.all() else None
+
+    def _derived(self, operation: Any, *others: Multiplication) -> Operator:
+        """Return the multiplication by a function of this multiplier and others."""
+        operands = self, *others
+        result = Multiplication(self.domain.element(operation(*(M.values for M in operands)), True), self.domain)
+        if self._function is not None:
+            combined = functools.partial(_combined, operation, [M._function for M in operands])
+            result._function = Portable(combined, "the multiplier")
+        return result
+
+    def _refined(self, finer: Finer) -> Operator:
+        X, Y = self.domain, finer(self.domain)
+        if not isinstance(Y, FunctionSpace) or Y is X:
+            return self
+        return Multiplication(self._function or X.evaluate(X.element(self.values, True), Y.nodes), Y)
+
+    def _trace(self) -> Any:
+        return self.values.sum()
+
+    def _pencil(self) -> Pencil:
+        return sparse.diags_array(self.values[:, 0]), None
+
+
+def _combined(operation: Any, functions: list[Any], t: Array) -> Any:
+    return operation(*(tabulate(function, "multiplier", (len(t),), t) for function in functions))
 
 
 class Basis(Operator):

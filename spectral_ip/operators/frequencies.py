@@ -11,15 +11,12 @@ import math
 import numpy as np
 
 from spectral_ip.linalg.arrays import Array, squared
-from spectral_ip.linalg.polynomials import gauss_legendre, legendre_basis
 from spectral_ip.linalg.threads import row_blocks
-from spectral_ip.linalg.transforms import transform
 from spectral_ip.operators.algebra import Scaled, factors
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.harmonic import Waves
 from spectral_ip.operators.kronecker import Kronecker
-from spectral_ip.spaces import L2, CoordinateSpace, Space
-from spectral_ip.spaces.grids import Interval
+from spectral_ip.spaces import CoordinateSpace, Space
 
 EDGES = np.append(0, np.unique(np.round(2 ** (np.arange(128) / 4)))).astype(int)
 """Band b holds the frequencies from EDGES[b] to just below EDGES[b + 1]."""
@@ -51,11 +48,7 @@ class CosineSample:
 
     def of(self, block: Array, space: CoordinateSpace) -> Array:
         """Return a row of coefficients for each column of orthonormal coordinates."""
-        if isinstance(space, L2) and isinstance(space.grid, Interval) and space.grid.kind == "gauss":
-            coefficients = _legendre(space.dim) @ block
-        else:
-            coefficients = transform(space.element(block, False), "cosine", tuple(range(len(space.shape))))
-        rows: Array = coefficients.reshape(block.shape)[self._index]
+        rows: Array = space.by_frequency(block)[self._index]
         return rows.T
 
     def energies(self, coefficients: Array) -> Array:
@@ -108,13 +101,6 @@ def columns_of(V: Operator, columns: Array) -> Array:
     else:
         block = last.matmat((np.arange(math.prod(shape_of(V.domain)))[:, None] == columns) * 1.0)
     return functools.reduce(lambda x, part: part.matmat(x), reversed(others), block)
-
-
-@functools.lru_cache(maxsize=2)
-def _legendre(n: int) -> Array:
-    nodes, weights = gauss_legendre(n)
-    rows: Array = legendre_basis(nodes, n).T * np.sqrt(weights)
-    return rows
 
 
 def _band(frequency: Array) -> Array:

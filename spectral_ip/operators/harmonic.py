@@ -6,7 +6,7 @@ from spectral_ip.linalg.arrays import EPS, Array, rounding_level
 from spectral_ip.linalg.transforms import Axes, Symbol, mirrored, squared_synthesis, transform
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.singular import SingularSystem
-from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, Space
+from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, FunctionSpace, Space
 
 _METHODS = {"fourier": "fft", "cosine": "dct", "sine": "dst", None: "diagonal"}
 
@@ -16,6 +16,14 @@ def is_even(space: Space) -> bool:
     if not isinstance(space, CoordinateSpace) or space.weights is None:
         return False
     return not any(space.weights.strides) or bool(space.weights.min() == space.weights.max())
+
+
+def spacings(space: CoordinateSpace) -> list[float] | None:
+    """Return the step along each axis of a uniform grid: 1 if the space has no grid, or None if it is not uniform."""
+    if not isinstance(space, FunctionSpace):
+        return [1.0] * len(space.shape)
+    steps = [(side.b - side.a) / side.n for side in space.grid.sides if side.kind == "uniform"]
+    return steps if len(steps) == len(space.shape) else None
 
 
 class Waves(Operator):

@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, cast
+
+from scipy import sparse
 
 from spectral_ip.linalg.arrays import Array
+from spectral_ip.spaces import CoordinateSpace, Space
 
 if TYPE_CHECKING:
     from spectral_ip.linalg.transforms import Symbol
     from spectral_ip.operators.base import Operator
     from spectral_ip.operators.rkhs.sampling import SamplingOperator
+
+Finer: TypeAlias = Callable[[Space], Space]
+"""Gives a space more nodes, and returns one without a grid as it is."""
+Pencil: TypeAlias = tuple[Any, Any]
+"""Sparse K and M with the matrix M⁻¹K. M may be None, for the identity."""
+RightInverse: TypeAlias = tuple["Operator", Array]
+"""An operator P onto the complement of the null space of L with ‖LPz‖ = ‖z‖, and an orthonormal basis of that space."""
 
 
 class Hooks:
@@ -72,3 +83,37 @@ class Hooks:
     def _adjoint_sampled(self, sampling: SamplingOperator) -> Operator | None:
         """Return sampling @ self.H, likewise."""
         return None
+
+    def _refined(self, finer: Finer) -> Operator:
+        """Return the same operator on finer grids."""
+        A = cast("Operator", self)
+        if finer(A.domain) is A.domain and finer(A.codomain) is A.codomain:
+            return A
+        raise TypeError(f"{A} is known only on its own grid, so it cannot be refined")
+
+    def _trace(self) -> complex | None:
+        """Return the trace, if the form gives it."""
+        return None
+
+    def _inverse(self) -> Operator | None:
+        """Return the inverse of a square operator, if the form gives it."""
+        return None
+
+    def _right_inverse(self) -> RightInverse | None:
+        """Return the change of variables that the operator makes as a penalty, if it needs no decomposition."""
+        return None
+
+    def _pencil(self) -> Pencil | None:
+        """Return the matrix as a quotient of sparse matrices, if it is one."""
+        entries = self._entries()
+        return (entries, None) if sparse.issparse(entries) else None
+
+    def _quadratic_form(self) -> Any:
+        """Return the sparse matrix K with ‖Ax‖² = xᴴKx, or None."""
+        entries, Y = self._entries(), cast("Operator", self).codomain
+        gram = Y.sparse_gram() if sparse.issparse(entries) and isinstance(Y, CoordinateSpace) else None
+        return None if gram is None else entries.conj().T @ gram @ entries
+
+    def _excusable_skew(self) -> float:
+        """Return how far from self-adjoint the discretisation alone has made the operator, relative to its norm."""
+        return max((part._excusable_skew() for part in self.parts), default=0.0)

@@ -13,9 +13,11 @@ from spectral_ip.linalg.transforms import Symbol, combine
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.decompose import can_be_dense
 from spectral_ip.operators.functional import asoperator
+from spectral_ip.operators.hooks import Finer
 from spectral_ip.operators.singular import SingularSystem
 from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, coordinates
-from spectral_ip.spaces.tensor import along_axes, tensor_product
+from spectral_ip.spaces.factors import along_axes
+from spectral_ip.spaces.tensor import tensor_product
 
 
 class Kronecker(Operator):
@@ -72,6 +74,17 @@ class Kronecker(Operator):
             products = [A @ B for A, B in zip(self.parts, right.parts, strict=True)]
             return Kronecker(products, coordinates(right.domain, "kron"), coordinates(self.codomain, "kron"))
         return None
+
+    def _refined(self, finer: Finer) -> Operator:
+        return kron(*(part._refined(finer) for part in self.parts))
+
+    def _trace(self) -> complex | None:
+        own = all(part.domain == part.codomain for part in self.parts)
+        return math.prod(part.trace() for part in self.parts) if own else None
+
+    def _inverse(self) -> Operator:
+        X, Y = coordinates(self.domain, "kron"), coordinates(self.codomain, "kron")
+        return Kronecker([part.inv() for part in self.parts], Y, X)
 
     @property
     def H(self) -> Operator:

@@ -9,6 +9,7 @@ from spectral_ip.linalg.transforms import Symbol, combine
 from spectral_ip.operators.algebra import Adjoint, compose, require_same
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.functional import asoperator
+from spectral_ip.operators.hooks import Finer
 from spectral_ip.spaces import Block, DirectSum, coordinates
 
 
@@ -38,6 +39,9 @@ class Stack(Operator):
 
     def _interpolates(self) -> bool:
         return any(part._interpolates() for part in self.parts)
+
+    def _refined(self, finer: Finer) -> Operator:
+        return Stack([part._refined(finer) for part in self.parts])
 
     @property
     def H(self) -> Operator:

@@ -92,7 +92,7 @@ def _images(space: Space, elements: dict[str, Array], ax: Axes) -> Axes:
     grid = getattr(space, "grid", None)
     if isinstance(grid, Box) and len(grid.axes) == 2:
         # Gauss nodes are not evenly spaced, and a function's first variable runs across.
-        across, up = (np.linspace(axis.nodes[0], axis.nodes[-1], max(axis.n, 100)) for axis in grid.axes)
+        across, up = (np.linspace(axis.nodes[0], axis.nodes[-1], max(len(axis.nodes), 100)) for axis in grid.axes)
         points = np.stack(np.meshgrid(across, up[::-1]), axis=-1)
         elements = {key: space.evaluate(x, points) for key, x in elements.items()}
     images = [_real(x).mean(axis=tuple(range(2, x.ndim))) for x in elements.values()]

@@ -2,8 +2,9 @@
 
 from spectral_ip.spaces.base import Block, CoordinateSpace, Space, coordinates
 from spectral_ip.spaces.euclidean import DirectSum, Euclidean, sample_space
-from spectral_ip.spaces.functions import L2, FunctionSpace, Sobolev
+from spectral_ip.spaces.functions import L2, FunctionSpace
 from spectral_ip.spaces.rkhs import RKHS, KernelExpansion
+from spectral_ip.spaces.sobolev import Sobolev
 
 __all__ = [
     "L2",

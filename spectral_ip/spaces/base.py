@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
 from spectral_ip.linalg.arrays import Array, as_array, column_norms
 from spectral_ip.linalg.functions import guard_methods, private
+from spectral_ip.linalg.transforms import transform
 
 Block: TypeAlias = Any
 """Several elements side by side: a (dim, k) array, or a kernel expansion with k columns of coefficients.
@@ -119,6 +121,14 @@ class CoordinateSpace(Space):
     def dim(self) -> int:
         """The number of coordinates."""
         return math.prod(self.shape)
+
+    def by_frequency(self, block: Array) -> Array:
+        """Turn orthonormal coordinates into others that run from smooth to rough along each axis."""
+        return transform(self.element(block, False), "cosine", tuple(range(len(self.shape)))).reshape(block.shape)
+
+    def sparse_gram(self) -> Any:
+        """Return G as a sparse matrix, or None if it is not one."""
+        return None if self.weights is None else sparse.diags_array(self.weights.ravel(), format="csr")
 
     def block(self, x: Any, name: str) -> tuple[Array, bool]:
         array = as_array(x, name)

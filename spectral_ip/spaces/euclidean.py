@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from spectral_ip.linalg.arrays import Array, as_array, as_count
 from spectral_ip.linalg.printing import legible
 from spectral_ip.spaces.base import CoordinateSpace
 from spectral_ip.spaces.factors import DenseFactor, DiagonalFactor, cholesky_pair
+from spectral_ip.spaces.sparse_factor import SparseFactor, as_hermitian
 
 _PLAIN = DiagonalFactor(np.ones(()))
 
@@ -21,17 +23,21 @@ class Euclidean(CoordinateSpace):
     shape : int or tuple of int
     weights : float or array, optional
         Positive weights that broadcast to `shape`.
-    gram : array, optional
-        A Hermitian positive definite matrix G on the flattened entries, in place of weights.
+    gram : array or sparse matrix, optional
+        A Hermitian positive definite matrix G on the flattened entries, in place of weights. A sparse one, such as a
+        finite-element mass matrix, gets a sparse Cholesky factor.
     """
 
     def __init__(self, shape: int | Sequence[int], weights: Any = None, *, gram: Any = None) -> None:
         self.shape = tuple(as_count(n, "each length in shape") for n in np.atleast_1d(shape).tolist())
-        self._factor: DiagonalFactor | DenseFactor
+        self._factor: DiagonalFactor | DenseFactor | SparseFactor
         if gram is not None:
             if weights is not None:
                 raise ValueError("give weights or gram, not both")
-            self._factor = DenseFactor(*cholesky_pair(gram, "gram", self.dim))
+            if sparse.issparse(gram):
+                self._factor = SparseFactor(as_hermitian(gram, "gram", self.dim), "gram")
+            else:
+                self._factor = DenseFactor(*cholesky_pair(gram, "gram", self.dim))
             return
         if weights is None:
             self._factor = _PLAIN
@@ -52,19 +58,26 @@ class Euclidean(CoordinateSpace):
 
     @property
     def weights(self) -> Array | None:  # type: ignore[override]
-        diagonal = isinstance(self._factor, DiagonalFactor)
-        return np.broadcast_to(self._factor.key, self.shape) if diagonal else None
+        return np.broadcast_to(self._factor.key, self.shape) if isinstance(self._factor, DiagonalFactor) else None
+
+    def sparse_gram(self) -> Any:
+        return self._factor.gram if isinstance(self._factor, SparseFactor) else super().sparse_gram()
+
+    def lower(self, block: Array) -> Array:
+        return self._factor.gram @ block if isinstance(self._factor, SparseFactor) else super().lower(block)
 
     def factor(self, block: Array, *, inverse: bool = False, adjoint: bool = False) -> Array:
         return self._factor(block, inverse, adjoint)
 
     def _key(self) -> tuple[Any, ...]:
+        if isinstance(self._factor, SparseFactor):
+            return self.shape, self._factor.gram.indptr, self._factor.gram.indices, self._factor.gram.data
         return self.shape, type(self._factor), self._factor.key
 
     @legible
     def __repr__(self) -> str:
         shape = self.shape[0] if len(self.shape) == 1 else self.shape
-        if isinstance(self._factor, DenseFactor):
+        if not isinstance(self._factor, DiagonalFactor):
             return f"Euclidean({shape}, gram=…)"
         if not self._factor.even:
             return f"Euclidean({shape}, weights=…)"

@@ -1,11 +1,16 @@
 """Factors R of Gram matrices, G = RᴴR."""
 
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import scipy.linalg
 
 from spectral_ip.linalg.arrays import SINGLE, Array, as_array
+
+Factor = Callable[[Array, bool, bool], Array]
+"""R, applied to a block; the flags ask for its inverse and for its adjoint."""
 
 
 class DiagonalFactor:
@@ -50,3 +55,13 @@ def cholesky_pair(matrix: Any, name: str, dim: int) -> tuple[Array, Array]:
     except np.linalg.LinAlgError:
         raise ValueError(f"{name} is not positive definite") from None
     return upper, scipy.linalg.solve_triangular(upper, np.eye(dim))
+
+
+def along_axes(actions: Sequence[Callable[[Array], Array]], sizes: Sequence[int], block: Array) -> Array:
+    """Apply the Kronecker product of the actions, which take columns of these sizes, to each column of the block."""
+    count, lengths = block.shape[1], list(sizes)
+    for i, action in enumerate(actions):
+        # Each pass acts on the leading axis and then moves it to the end.
+        image = action(block.reshape(lengths[i], math.prod(lengths[:i] + lengths[i + 1 :]) * count))
+        block, lengths[i] = image.T, len(image)
+    return np.ascontiguousarray(block.reshape(count, math.prod(lengths)).T)

@@ -1,20 +1,21 @@
 """Spaces of functions, held by their values at quadrature nodes."""
 
+import functools
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
-import scipy.linalg
 
-from spectral_ip.linalg.arrays import EPS, Array, as_array, as_count, as_points
+from spectral_ip.linalg.arrays import Array, as_array, as_numbers, as_points
 from spectral_ip.linalg.functions import tabulate
-from spectral_ip.linalg.polynomials import legendre_basis, to_legendre
 from spectral_ip.linalg.portable import Portable
 from spectral_ip.linalg.printing import legible
+from spectral_ip.linalg.transforms import transform
+from spectral_ip.spaces.adapted import axis_for
 from spectral_ip.spaces.base import CoordinateSpace
-from spectral_ip.spaces.factors import DenseFactor, DiagonalFactor
-from spectral_ip.spaces.grids import Box, Cloud, Grid, Interval, point_rows
+from spectral_ip.spaces.factors import DiagonalFactor, Factor, along_axes
+from spectral_ip.spaces.grids import Cloud, Grid, point_rows, product_grid
 from spectral_ip.spaces.resolution import require_resolved_density
 
 _BLOCK_ENTRIES = 2**22
@@ -27,7 +28,7 @@ class FunctionSpace(CoordinateSpace):
     density: Callable[[Array], Any] | None = None
     quadrature: Array
     """The weights with which ∫f dν = Σ quadrature·f(nodes)."""
-    _factor: DiagonalFactor | DenseFactor
+    _factor: Factor
 
     @property
     def nodes(self) -> Array:
@@ -67,17 +68,14 @@ class FunctionSpace(CoordinateSpace):
         return values.reshape(shape if single else (*shape, block.shape[1]))[()]
 
     @abstractmethod
-    def refined(self) -> Self:
-        """Return the same space of functions with more nodes."""
+    def refined(self, growth: float | None = None) -> Self:
+        """Return the same space with `growth` times the nodes on each side: 2 on a line, and 1.5 on a box."""
 
     def block(self, x: Any, name: str) -> tuple[Array, bool]:
         return super().block(self.sample(x, name) if callable(x) else x, name)
 
     def factor(self, block: Array, *, inverse: bool = False, adjoint: bool = False) -> Array:
         return self._factor(block, inverse, adjoint)
-
-    def _key(self) -> tuple[Any, ...]:
-        return self.grid.nodes, self._factor.key
 
 
 class L2(FunctionSpace):
@@ -86,15 +84,22 @@ class L2(FunctionSpace):
     Parameters
     ----------
     interval : pair, or sequence of pairs
-        (a, b), or one such pair for each side of a box.
+        (a, b), or one such pair for each side of a box. Either end may be infinite.
     n : int or sequence of int
         The number of nodes along each side.
     grid : {"gauss", "uniform", "log"}, or one for each side
         Gauss–Legendre nodes, interpolated by one polynomial; or the centres of n cells that are equal in t or in
         log t, interpolated by piecewise cubics.
     density : callable, optional
-        dν = density(t)·dt. The default is dt on every grid; `lambda t: 1 / t` gives d log t. One that the nodes
-        do not resolve is refused.
+        dν = density(t)·dt. The default is dt on every grid; `lambda t: 1 / t` gives d log t. If it is singular at an
+        end, or the interval is unbounded, the Gauss nodes are the density's own; cells get their exact masses.
+    scale : float or sequence of float, optional
+        On an unbounded side, the length over which the functions change or decay; 1 by default.
+
+    Raises
+    ------
+    ValueError
+        If the density is not integrable at a finite end, or the nodes do not resolve it in between.
     """
 
     weights: Array
@@ -105,13 +110,22 @@ class L2(FunctionSpace):
         n: int | Sequence[int] = 64,
         grid: str | Sequence[str] = "gauss",
         density: Callable[[Array], Any] | None = None,
+        *,
+        scale: float | Sequence[float] | None = None,
     ) -> None:
-        sides = np.atleast_2d(as_array(interval, "the interval", real=True))
-        counts, kinds = np.atleast_1d(n).tolist(), np.atleast_1d(grid).tolist()
-        if {len(counts), len(kinds)} - {1, len(sides)}:
-            raise ValueError(f"n and grid must each be one value, or one for each of the {len(sides)} sides")
-        axes = [Interval(ends, counts[i % len(counts)], kinds[i % len(kinds)]) for i, ends in enumerate(sides)]
-        self._adopt(axes[0] if len(axes) == 1 else Box(axes), density)
+        sides = np.atleast_2d(as_numbers(interval, "the interval", real=True))
+        if scale is not None and np.isfinite(sides).all():
+            raise ValueError("scale applies only to an unbounded interval")
+        counts, kinds, scales = per_side(n, "n", sides), per_side(grid, "grid", sides), per_side(scale, "scale", sides)
+        axes = [axis_for(*side, scale=scales[i]) for i, side in enumerate(zip(sides, counts, kinds, strict=True))]
+        if density is not None:
+            # Each side is adapted to the density along one line through the box, a little off its centre.
+            through = np.array([axis.from_reference(np.array(0.1234)) for axis in axes])
+            for i, side in enumerate(zip(sides, counts, kinds, strict=True)):
+                axes[i] = axis_for(
+                    *side, functools.partial(_along, Portable(density, "the density"), through, i), scales[i]
+                )
+        self._adopt(product_grid(axes), density)
         if density is not None:
             require_resolved_density(self.grid, self.weights, lambda t: self.density_at(t, finite=False))
 
@@ -137,42 +151,33 @@ class L2(FunctionSpace):
         self.weights = self.quadrature = as_array(weights, "weights", real=True, own=True)
         self._factor = DiagonalFactor(self.weights)
 
-    def refined(self) -> Self:
-        return self.on(self.grid.refined(), self.density)
+    def refined(self, growth: float | None = None) -> Self:
+        return self.on(self.grid.refined(growth), self.density)
+
+    def by_frequency(self, block: Array) -> Array:
+        if all(side.has_cells for side in self.grid.sides):
+            return super().by_frequency(block)
+        cosines = functools.partial(transform, kind="cosine", axes=(0,))
+        actions = [cosines if side.has_cells else side.analysis.dot for side in self.grid.sides]
+        return along_axes(actions, self.shape, block)
+
+    def _key(self) -> tuple[Any, ...]:
+        return self.grid.nodes, self.weights
 
     @legible
     def __repr__(self) -> str:
         return f"L2({self.grid}{', density=…' * (self.density is not None)})"
 
 
-class Sobolev(FunctionSpace):
-    """Hᵏ(a, b), not periodic: ‖u‖² = Σ_{j ≤ order} ∫|u⁽ʲ⁾|² dt, on polynomials held at n Gauss–Legendre nodes."""
+def per_side(value: Any, name: str, sides: Array) -> list[Any]:
+    """Return a list with a value for each side of a box, from such a list or from one value for all."""
+    values: list[Any] = np.atleast_1d(value).tolist()
+    if len(values) not in (1, len(sides)):
+        raise ValueError(f"{name} must be one value, or one for each of the {len(sides)} sides")
+    return values * (len(sides) // len(values))
 
-    grid: Interval
 
-    def __init__(self, interval: Any, order: int = 1, n: int = 64) -> None:
-        self.order = as_count(order, "order")
-        self.grid = Interval(interval, n, "gauss")
-        self.shape, self.quadrature = (self.grid.n,), self.grid.weights
-        half, u, n = (self.grid.b - self.grid.a) / 2, self.grid.reference, self.grid.n
-        # In the Legendre basis the derivatives are graded and triangular, so QR keeps the smooth functions' digits.
-        identity = np.eye(n)
-        derivative = np.triu(to_legendre(n) @ legendre_basis(u, n, 1), 1) / half
-        powers = [np.linalg.matrix_power(derivative, j) for j in range(self.order, -1, -1)]
-        upper = np.linalg.qr(np.vstack(powers), mode="r") * np.sqrt(half)
-        if EPS * np.abs(upper).max() > 1e-3 * abs(upper[0, 0]):
-            raise ValueError(
-                f"{self} is beyond double precision: rounding the values would change a norm by over a thousandth. "
-                "Use fewer nodes or a lower order, or measure t in units that make the interval longer"
-            )
-        inverse = legendre_basis(u, n) @ scipy.linalg.solve_triangular(upper, identity)
-        self._factor = DenseFactor(upper @ to_legendre(n), inverse)
-
-    def refined(self) -> Self:
-        return type(self)((self.grid.a, self.grid.b), self.order, 2 * self.grid.n)
-
-    def _key(self) -> tuple[Any, ...]:
-        return self.grid.nodes, self.order
-
-    def __repr__(self) -> str:
-        return f"Sobolev({self.grid}, order={self.order})"
+def _along(density: Portable, through: Array, axis: int, t: Array) -> Array:
+    """Return the density on the line through a point and along an axis."""
+    points = np.where(np.arange(len(through)) == axis, t[:, None], through) if len(through) > 1 else t
+    return tabulate(density, "the density", t.shape, points, real=True, finite=False)

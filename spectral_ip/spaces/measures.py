@@ -11,7 +11,7 @@ from spectral_ip.linalg.arrays import Array, as_count, as_points
 from spectral_ip.spaces.functions import L2
 from spectral_ip.spaces.grids import Box, Cloud, Interval
 
-_MOST_GAUSS_NODES = 1024
+_MOST_GAUSS_NODES, _MOST_ADAPTED_NODES = 1024, 256
 _TAIL = 1e-20
 
 
@@ -71,10 +71,12 @@ class _Gridded(Measure):
         if not self._axes:
             return rng.choice(X.node_list.reshape(X.dim, -1), count, p=X.weights / X.weights.sum())
         low, high = self.ends().T
+        if np.isinf(high - low).any():
+            raise ValueError(f"{X} is unbounded, so it cannot be sampled by rejection; give a scipy.stats distribution")
         if X.density is None:
             return rng.uniform(low, high, (count, len(low)))
         ceiling, found = 2 * X.density_at(self.space(4096).node_list).max(), np.empty((0, len(low)))
-        if ceiling * np.prod(high - low) > 1e3 * X.weights.sum():
+        if ceiling * np.prod(high - low) > 1e3 * X.weights.sum() or any(axis.unbounded_density for axis in self._axes):
             raise ValueError("the density is too peaked to be sampled by rejection; give a scipy.stats distribution")
         while len(found) < count:
             points = rng.uniform(low, high, (4 * count + 1024, len(low)))
@@ -134,8 +136,10 @@ def _per_side(n: int, dimension: int) -> int:
 
 
 def _rule(axis: Interval, n: int) -> Interval | Cloud:
-    if n <= _MOST_GAUSS_NODES or axis.kind != "gauss":
-        return Interval((axis.a, axis.b), n, axis.kind)
+    if axis.kind == "adapted":
+        return axis.resized(min(n, _MOST_ADAPTED_NODES))
+    if n <= _MOST_GAUSS_NODES or axis.has_cells:
+        return axis.resized(n)
     # Finding one long Gauss rule costs n², so panels of a short one take over.
     panels, unit = n // 32, Interval((0, 1), 32, "gauss")
     width = (axis.b - axis.a) / panels

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,18 +11,9 @@ from spectral_ip.linalg.arrays import Array
 from spectral_ip.linalg.printing import legible
 from spectral_ip.spaces.base import CoordinateSpace
 from spectral_ip.spaces.euclidean import Euclidean
+from spectral_ip.spaces.factors import along_axes
 from spectral_ip.spaces.functions import L2
 from spectral_ip.spaces.grids import Box, Interval
-
-
-def along_axes(actions: Sequence[Callable[[Array], Array]], sizes: Sequence[int], block: Array) -> Array:
-    """Apply the Kronecker product of the actions, which take columns of these sizes, to each column of the block."""
-    count, lengths = block.shape[1], list(sizes)
-    for i, action in enumerate(actions):
-        # Each pass acts on the leading axis and then moves it to the end.
-        image = action(block.reshape(lengths[i], math.prod(lengths[:i] + lengths[i + 1 :]) * count))
-        block, lengths[i] = image.T, len(image)
-    return np.ascontiguousarray(block.reshape(count, math.prod(lengths)).T)
 
 
 class TensorProduct(CoordinateSpace):
@@ -35,6 +26,9 @@ class TensorProduct(CoordinateSpace):
     def factor(self, block: Array, *, inverse: bool = False, adjoint: bool = False) -> Array:
         actions = [functools.partial(space.factor, inverse=inverse, adjoint=adjoint) for space in self.spaces]
         return along_axes(actions, [space.dim for space in self.spaces], block)
+
+    def by_frequency(self, block: Array) -> Array:
+        return along_axes([space.by_frequency for space in self.spaces], [space.dim for space in self.spaces], block)
 
     def _key(self) -> tuple[Any, ...]:
         return self.spaces

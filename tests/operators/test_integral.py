@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from enrolled import volterra
+from scipy import special
 
 import spectral_ip as sip
 
@@ -81,7 +82,7 @@ def test_refuses_what_it_cannot_integrate(kernel, singularity):
         sip.IntegralOperator(kernel, X, [0.3, 0.6], singularity=singularity)
 
 
-@pytest.mark.parametrize("space", [sip.L2((0, 1), 12, "uniform"), sip.L2([(0, 1), (0, 2)], 14)], ids=repr)
+@pytest.mark.parametrize("space", [sip.L2((0, 1), 12, "uniform"), sip.L2([(0, 0.4), (0, 0.3)], 12)], ids=repr)
 def test_takes_the_library_kernels(space):
     kernel = sip.kernels.Gaussian(0.3)
     assert sip.IntegralOperator(kernel, space).to_matrix() == pytest.approx(
@@ -138,3 +139,55 @@ def test_pickles_though_its_kernel_is_a_lambda():
     A = volterra(X)
     assert np.array_equal(pickle.loads(pickle.dumps(A)) @ np.cos, A @ np.cos)
     assert sip.SamplingOperator(X, [0.5]) @ copy.deepcopy(A) @ np.cos == pytest.approx(np.sin(0.5))
+
+
+def test_laplace_transform_on_the_half_line():
+    H = sip.L2((0, np.inf))
+    A, s = sip.IntegralOperator(lambda s, t: np.exp(-s * t), H), H.nodes
+    assert A @ (lambda t: np.exp(-t) * np.sin(t)) == pytest.approx(1 / (1 + (1 + s) ** 2), abs=1e-9)
+    assert A @ (lambda t: 1 / (1 + t)) == pytest.approx(special.hyperu(1, 1, s), abs=1e-9)
+    assert sip.SamplingOperator(H, [0, 1e6]) @ A @ (lambda t: np.exp(-t)) == pytest.approx([1, 1 / (1 + 1e6)], rel=1e-9)
+    assert 0.9 < A.norm() / np.sqrt(np.pi) < 1
+
+
+@pytest.mark.parametrize(("kernel", "message"), [(np.multiply, "grows"), (lambda s, t: np.cos(s * t), "oscillate")])
+def test_kernels_that_do_not_decay(kernel, message):
+    with pytest.raises(ValueError, match=message):
+        sip.IntegralOperator(kernel, sip.L2((0, np.inf), 8))
+
+
+def hilbert(s, t):
+    return 1 / (np.pi * (t - s))
+
+
+@pytest.mark.parametrize("k", [1, 2, 7, 31])
+def test_finite_hilbert_transform_of_chebyshev_polynomials(k):
+    T, U, P = (sip.L2((-1, 1), 32, density=lambda t, p=p: (1 - t * t) ** p) for p in (-0.5, 0.5, 0))
+    first, second = (lambda t: special.eval_chebyt(k, t)), (lambda t: special.eval_chebyu(k - 1, t))
+    assert sip.IntegralOperator(hilbert, T, U) @ first == pytest.approx(second(U.nodes), abs=1e-10)
+    assert sip.IntegralOperator(hilbert, U, T, singularity=1) @ second == pytest.approx(-first(T.nodes), abs=1e-10)
+    in_the_kernel = sip.IntegralOperator(lambda s, t: hilbert(s, t) / np.sqrt(1 - t * t), P)
+    assert in_the_kernel @ first == pytest.approx(second(P.nodes), abs=1e-10)
+
+
+@pytest.mark.parametrize("grid", ["gauss", "uniform"])
+def test_principal_value_beside_a_logarithm(grid):
+    s = np.array([0.05, 0.5, 0.525, 0.9])
+    A = sip.IntegralOperator(lambda s, t: 1 / (t - s) + np.log(abs(s - t)), sip.L2((0, 1), 20, grid), s)
+    expected = np.log((1 - s) / s) + s * np.log(s) + (1 - s) * np.log(1 - s) - 1
+    assert A @ np.ones(20) == pytest.approx(expected, abs=1e-7)
+
+
+def test_hilbert_transform_on_the_line():
+    R = sip.L2((-np.inf, np.inf), 100)
+    assert sip.IntegralOperator(hilbert, R, POINTS) @ (lambda t: 1 / (1 + t * t)) == pytest.approx(
+        -POINTS / (1 + POINTS**2), abs=1e-10
+    )
+
+
+@pytest.mark.parametrize(
+    ("kernel", "s"), [(lambda s, t: 1 / abs(s - t), 0.3), (hilbert, 1), (lambda s, t: (s - t) ** -2, 0.3)]
+)
+def test_no_principal_value(kernel, s):
+    with pytest.raises(ValueError, match="cannot be integrated"):
+        sip.IntegralOperator(kernel, X, [s], singularity=1)

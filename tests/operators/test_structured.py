@@ -137,7 +137,7 @@ def test_gradient_of_a_plane():
         (lambda: sip.Convolution([], 9), "psf has shape"),
         (lambda: sip.Convolution(BELL, (0, 3)), "not empty"),
         (lambda: sip.Convolution(BELL, 9, "mirror"), "choose from periodic"),
-        (lambda: sip.Gradient(sip.L2((0, 1))), "uniform"),
+        (lambda: sip.Gradient(sip.L2((0, 1)), "periodic"), "uniform"),
         (lambda: sip.Gradient((3, 3), axes=2), "axes"),
     ],
 )

@@ -63,7 +63,7 @@ def test_min_kernel_norm_is_that_of_the_derivative():
         (lambda: sip.Euclidean(2, gram=[[2, 1], [0, 2]]), "not Hermitian"),
         (lambda: sip.L2((1, 0)), "a < b"),
         (lambda: sip.Sobolev((0, 1), 4, 200), "beyond double precision"),
-        (lambda: sip.L2((0, np.inf)), "interval is not finite"),
+        (lambda: sip.L2((0, np.nan)), "interval is not finite"),
         (lambda: sip.L2((0, 1), grid="log"), "positive numbers"),
         (lambda: sip.L2((0, 1), n=2.5), "n must be an integer"),
         (lambda: sip.L2((0, 1)).evaluate(np.sin, 1.001), "outside the interval"),

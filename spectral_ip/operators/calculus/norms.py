@@ -1,11 +1,14 @@
 """The operator norm and the Hilbert–Schmidt norm."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import sparse
 from scipy.linalg import eigvalsh_tridiagonal
 
-from spectral_ip.linalg.arrays import column_norms
+from spectral_ip.linalg.arrays import Array, column_norms
 from spectral_ip.linalg.bidiagonal import Bidiagonalization
+from spectral_ip.linalg.probes import random_signs
 from spectral_ip.linalg.progress import progress_bar
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.decompose import is_small, whitened
@@ -54,13 +57,16 @@ def _frobenius_norm(A: Operator) -> float:
         entries = M.data * np.sqrt(Y.weights.ravel()[M.row] / X.weights.ravel()[M.col])
         return float(column_norms(entries[:, None])[0])
     B = whitened(A if X.dim <= Y.dim else A.H)
-    m, n = B.shape
+    norms = [column_norms(B.matmat(block)) for block in resolution_of_identity(*B.shape, "Hilbert–Schmidt norm")]
+    return float(column_norms(np.concatenate(norms)[:, None])[0])
+
+
+def resolution_of_identity(m: int, n: int, task: str) -> Iterator[Array]:
+    """Yield blocks with ΣEEᵀ = I, for an m × n operator. Beyond 2·10⁹ entries they are random, and so in the mean."""
     exact, rng = m * n <= _EXACT_ENTRIES, np.random.default_rng(0)
-    count, width, norms = n if exact else max(int(_EXACT_ENTRIES / 16) // m, 64), max(2**20 // m, 1), []
-    with progress_bar("Hilbert–Schmidt norm", count) as bar:
+    count, width = n if exact else max(int(_EXACT_ENTRIES / 16) // m, 64), max(2**20 // m, 1)
+    with progress_bar(task, count) as bar:
         for start in range(0, count, width):
             k = min(width, count - start)
-            block = np.eye(n, k, -start) if exact else rng.choice([-1.0, 1.0], (n, k)) / np.sqrt(count)
-            norms.append(column_norms(B.matmat(block)))
+            yield np.eye(n, k, -start) if exact else random_signs(rng, n, k) / np.sqrt(count)
             bar.update(k)
-    return float(column_norms(np.concatenate(norms)[:, None])[0])

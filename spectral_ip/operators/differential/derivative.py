@@ -1,95 +1,124 @@
-"""Derivatives in one variable."""
+"""The derivative along one axis."""
+
+import functools
+import math
+from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 from scipy import sparse
 
 from spectral_ip.linalg.arrays import Array, as_count
-from spectral_ip.linalg.polynomials import legendre_basis, to_legendre
+from spectral_ip.linalg.polynomials import legendre_basis
 from spectral_ip.linalg.svd import dense_svd
 from spectral_ip.linalg.transforms import Symbol
+from spectral_ip.operators.base import Operator
 from spectral_ip.operators.decompose import from_triplets
-from spectral_ip.operators.differential.gradient import Difference
-from spectral_ip.operators.harmonic import is_even
+from spectral_ip.operators.differential.difference import Difference
+from spectral_ip.operators.differential.line import line_derivative
+from spectral_ip.operators.elementary import Identity
+from spectral_ip.operators.harmonic import is_even, spacings
+from spectral_ip.operators.hooks import Finer
+from spectral_ip.operators.kronecker import Kronecker
 from spectral_ip.operators.matrix import MatrixOperator
 from spectral_ip.operators.singular import EXACT, SingularSystem
 from spectral_ip.spaces import L2, CoordinateSpace, Euclidean, FunctionSpace, Space, coordinates
-from spectral_ip.spaces.grids import Interval
+from spectral_ip.spaces.grids import Box, Cloud, Grid, Interval, product_grid
 
 
 class Derivative(MatrixOperator):
-    """x ↦ x⁽ᵏ⁾, into L².
+    """x ↦ ∂ᵏx/∂tᵏ, or ∂ᵏx/∂(log t)ᵏ, into L².
 
-    On Gauss–Legendre nodes it differentiates the interpolating polynomial. On other grids it takes divided
-    differences, which live between the nodes, and on a Euclidean space plain differences.
+    On Gauss nodes it differentiates the interpolating polynomial. On other grids it takes divided differences, which
+    live between the nodes, and on a Euclidean space plain differences.
 
     Parameters
     ----------
     space : Space
-        One-dimensional.
+        Functions on an interval or a box, or arrays.
     order : int
     boundary : {"free", "zero"}
         With free ends, polynomials of degree below `order` have derivative 0. With zero ends, x is taken to be 0 at
         both ends of the interval (without an interval, one step beyond the outer nodes), so as a penalty it pins them.
+    axis : int, optional
+        The side along which to differentiate. It is needed if there are several.
+    variable : {"linear", "log"}
+        t, which is the default on every grid, or log t. With log t the result is measured by d log t, unless the space
+        has a density. On a log grid the penalty is then that of plain differences.
+
+    Raises
+    ------
+    ValueError
+        If the axis is missing or too short, the nodes are scattered in several dimensions, or log t is undefined.
     """
 
     domain: CoordinateSpace
     codomain: CoordinateSpace
 
-    def __init__(self, space: Space, order: int = 1, boundary: str = "free") -> None:
+    def __init__(
+        self, space: Space, order: int = 1, boundary: str = "free", *, axis: int | None = None, variable: str = "linear"
+    ) -> None:
         X = coordinates(space, "Derivative")
-        self.order, self.boundary = as_count(order, "order", least=1), boundary
+        self.order, self.boundary, self.variable = as_count(order, "order", least=1), boundary, variable
         if boundary not in ("free", "zero"):
             raise ValueError(f"unknown boundary {boundary!r}; choose from free, zero")
-        if len(X.shape) != 1 or (isinstance(X, FunctionSpace) and X.grid.dimension != 1):
-            raise ValueError(f"Derivative needs a space of one variable, not {X}")
-        if self.order >= X.dim + 2 * (boundary == "zero"):
-            raise ValueError(f"order {order} is too high for {X.dim} nodes")
-        grid = getattr(X, "grid", None)
-        self._gauss = grid if isinstance(grid, Interval) and grid.kind == "gauss" else None
-        matrix, codomain = self._spectral(X, self._gauss) if self._gauss else self._differences(X)
-        self._hold(matrix, X, codomain)
+        if variable not in ("linear", "log"):
+            raise ValueError(f"unknown variable {variable!r}; choose from linear, log")
+        if variable == "log" and not isinstance(X, FunctionSpace):
+            raise ValueError(f"variable='log' needs a space of functions, such as L2((a, b), n, 'log'), not {X}")
+        lines = self._lines = _lines_of(X)
+        if axis is None and len(lines) != 1:
+            raise ValueError(f"Derivative needs a space of one variable, or axis= to choose among those of {X}")
+        self.axis = normalize_axis_index(axis or 0, len(lines))
+        if self.order >= X.shape[self.axis] + 2 * (boundary == "zero"):
+            raise ValueError(f"order {order} is too high for {X.shape[self.axis]} nodes")
+        matrix, output = line_derivative(lines[self.axis], self.order, boundary == "zero", variable == "log")
+        if len(lines) > 1:
+            before, after = (
+                sparse.eye_array(math.prod(part)) for part in (X.shape[: self.axis], X.shape[self.axis :][1:])
+            )
+            matrix = sparse.csr_array(sparse.kron(sparse.kron(before, sparse.coo_array(matrix), "coo"), after, "coo"))
+        self._hold(matrix, X, self._space_on(product_grid([*lines[: self.axis], output, *lines[self.axis + 1 :]]), X))
 
-    def _spectral(self, X: CoordinateSpace, grid: Interval) -> tuple[Array, Space]:
-        u, series, output = grid.reference, to_legendre(grid.n), grid
-        if self.boundary == "zero":
-            # Through the nodes and two zeros passes a polynomial of degree n + 1.
-            series = np.linalg.inv(legendre_basis(np.r_[u, -1, 1], grid.n + 2))[:, :-2]
-            output = Interval((grid.a, grid.b), grid.n + 1, "gauss") if self.order == 1 else grid
-        matrix = legendre_basis(output.reference, len(series), self.order) @ series
-        return matrix * (2 / (grid.b - grid.a)) ** self.order, L2.on(output, getattr(X, "density", None))
-
-    def _differences(self, X: CoordinateSpace) -> tuple[sparse.csr_array, Space]:
-        t = X.nodes if isinstance(X, FunctionSpace) else np.arange(X.dim, dtype=float)
-        if (np.diff(t) <= 0).any():
-            raise ValueError("Derivative needs nodes in increasing order")
-        matrix = sparse.eye_array(X.dim, format="csr")
-        if self.boundary == "zero":
-            grid, steps = getattr(X, "grid", None), np.diff(t) if X.dim > 1 else np.ones(1)
-            a, b = (grid.a, grid.b) if isinstance(grid, Interval) else (t[0] - steps[0], t[-1] + steps[-1])
-            t, matrix = np.r_[a, t, b], sparse.eye_array(X.dim + 2, X.dim, k=-1, format="csr")
-        for k in range(1, self.order + 1):
-            widths = (t[k:] - t[:-k]) / k
-            matrix = sparse.diags_array(1 / widths) @ (matrix[1:] - matrix[:-1])
+    def _space_on(self, grid: Grid, X: CoordinateSpace) -> Space:
         if not isinstance(X, FunctionSpace):
-            return matrix, Euclidean(len(widths))
-        centres = np.convolve(t, np.full(self.order + 1, 1 / (self.order + 1)), "valid")
-        return matrix, L2.from_quadrature(centres, widths * X.density_at(centres))
+            return Euclidean(grid.weights.shape)
+        if self.variable == "log" and X.density is None:
+            return L2.on(grid, functools.partial(_reciprocal, self.axis))
+        return L2.on(grid, X.density)
+
+    def on_its_line(self) -> "Derivative | None":
+        """Return the derivative on its side alone, if the space is the product of plain L² spaces on its sides."""
+        if not isinstance(self.domain, L2) or self.domain.density is not None:
+            return None
+        return Derivative(L2.on(self._lines[self.axis]), self.order, self.boundary, variable=self.variable)
 
     def _modulus(self) -> Symbol | None:
-        X, grid = self.domain, getattr(self.domain, "grid", None)
-        if (self.order, self.boundary) != (1, "free") or getattr(grid, "kind", grid) not in (None, "uniform"):
+        X, steps = self.domain, spacings(self.domain)
+        if (self.order, self.boundary, self.variable) != (1, "free", "linear") or steps is None:
             return None
         if not is_even(X) or getattr(X, "density", None) is not None:
             return None
-        # A ramp's differences are all 1, so its image shows what the spacing and the two norms contribute.
-        gain = self.codomain.norm(self @ np.arange(X.dim)) / X.norm(np.ones(X.dim)) * np.sqrt(X.dim / (X.dim - 1))
-        return Difference(X, 0, "reflect", 1 / gain)._modulus()
+        # The differences of a Euclidean space lie in a plain one, whatever its own weight.
+        gain = 1 / steps[self.axis] if isinstance(X, FunctionSpace) else math.sqrt(X.dim) / X.norm(np.ones(X.shape))
+        return Difference(X, self.axis, "reflect", 1 / gain)._modulus()
+
+    def _refined(self, finer: Finer) -> Operator:
+        return Derivative(finer(self.domain), self.order, self.boundary, axis=self.axis, variable=self.variable)
 
     def structure(self) -> SingularSystem | None:
-        """Decompose the inverse, integration: the norm n^(2·order) would drown the small singular values."""
-        grid, k = self._gauss, self.order
-        if grid is None or getattr(self.domain, "density", None) is not None:
+        grid = self._lines[self.axis]
+        if len(self._lines) > 1 and (line := self.on_its_line()) is not None:
+            parts = [line if i == self.axis else Identity(L2.on(side)) for i, side in enumerate(self._lines)]
+            return Kronecker(parts, self.domain, self.codomain).structure()
+        legendre = isinstance(grid, Interval) and grid.kind == "gauss" and len(self._lines) == 1
+        if not legendre or self.variable == "log" or getattr(self.domain, "density", None) is not None:
             return None
+        assert isinstance(grid, Interval)
+        return self._by_integration(grid, self.order)
+
+    def _by_integration(self, grid: Interval, k: int) -> SingularSystem:
+        """Decompose the inverse, integration: the norm n^(2·order) would drown the small singular values."""
         n, u, half, outputs = grid.n, grid.reference, (grid.b - grid.a) / 2, self.codomain.dim
         integrals, null = legendre_basis(np.r_[u, 1], outputs, -k), legendre_basis(u, k)
         modes = np.arange(n - k)
@@ -105,3 +134,16 @@ class Derivative(MatrixOperator):
         left = np.hstack([images[:, modes] @ q, images[:, outputs - null.shape[1] :]])
         sigma = np.r_[1 / inverse.clip(1e-100 * inverse[0]), np.zeros(null.shape[1])]
         return from_triplets(self, (left, sigma, np.hstack([rest @ p, null])), "svd", EXACT)
+
+
+def _lines_of(X: CoordinateSpace) -> list[Grid]:
+    """Return a grid for each axis. That of a plain array is its indices."""
+    if not isinstance(X, FunctionSpace):
+        return [Cloud(np.arange(n, dtype=float), np.ones(n)) for n in X.shape]
+    if X.grid.dimension != len(X.shape):
+        raise ValueError(f"Derivative needs a space of one variable or a box, not the scattered nodes of {X}")
+    return list(X.grid.axes) if isinstance(X.grid, Box) else [X.grid]
+
+
+def _reciprocal(axis: int, t: Array) -> Any:
+    return 1 / (t if np.ndim(t) < 2 else t[..., axis])

@@ -1,5 +1,6 @@
-"""Differences on a grid of any dimension: the usual smoothness penalties for images."""
+"""The gradient and the Laplacian: the usual smoothness penalties for images and for functions on a box."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,104 +9,164 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.linalg.transforms import Symbol
+from spectral_ip.operators.algebra import Product, Sum
 from spectral_ip.operators.base import Operator
-from spectral_ip.operators.harmonic import is_even
+from spectral_ip.operators.differential.derivative import Derivative
+from spectral_ip.operators.differential.difference import Difference
+from spectral_ip.operators.elementary import Identity, Multiplication
+from spectral_ip.operators.finite_rank import synthesis
+from spectral_ip.operators.harmonic import is_even, spacings
+from spectral_ip.operators.hooks import Finer, RightInverse
 from spectral_ip.operators.integrals.convolution import as_boundary, as_grid
+from spectral_ip.operators.kronecker import Kronecker
+from spectral_ip.operators.singular import SingularSystem
 from spectral_ip.operators.stack import Stack
-from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, FunctionSpace
-from spectral_ip.spaces.grids import Interval
-
-_MORE_ROWS = {"reflect": -1, "periodic": 0, "zero": 1}
-
-
-class Difference(Operator):
-    """(xᵢ₊₁ − xᵢ)/h along one axis, for every pair of neighbours that the boundary does not make equal."""
-
-    exact_transpose = True
-    domain: CoordinateSpace
-    codomain: CoordinateSpace
-
-    def __init__(self, space: CoordinateSpace, axis: int, boundary: str, step: float) -> None:
-        assert space.weights is not None
-        shape = [n + _MORE_ROWS[boundary] * (i == axis) for i, n in enumerate(space.shape)]
-        super().__init__(space, Euclidean(shape, space.weights.flat[0]))
-        self.axis, self.boundary, self.step = axis, boundary, step
-
-    def matmat(self, block: Block) -> Block:
-        x = block.reshape(*self.domain.shape, block.shape[1])
-        change = np.roll(x, -1, self.axis) - x if self.boundary == "periodic" else self._diff(x, "zero")
-        return change.reshape(self.codomain.dim, block.shape[1]) / self.step
-
-    def rmatmat(self, block: Block) -> Block:
-        y = block.reshape(*self.codomain.shape, block.shape[1])
-        change = y - np.roll(y, 1, self.axis) if self.boundary == "periodic" else self._diff(y, "reflect")
-        return change.reshape(self.domain.dim, block.shape[1]) / -self.step
-
-    def _diff(self, x: Array, padded_for: str) -> Array:
-        ends: dict[str, Any] = {"prepend": 0, "append": 0} if self.boundary == padded_for else {}
-        return np.diff(x, axis=self.axis, **ends)
-
-    def _modulus(self) -> Symbol:
-        n = self.domain.shape[self.axis]
-        k = np.arange(n)
-        kind, turns = {
-            "reflect": ("cosine", k / (2 * n)),
-            "periodic": ("fourier", np.minimum(k, n - k) / n),
-            "zero": ("sine", (k + 1) / (2 * n + 2)),
-        }[self.boundary]
-        shape = [n if axis == self.axis else 1 for axis in range(len(self.domain.shape))]
-        return Symbol(kind, 2 / self.step * np.sin(np.pi * turns).reshape(shape))
+from spectral_ip.spaces import L2, Block, CoordinateSpace, Euclidean, FunctionSpace
 
 
 class Gradient(Stack):
-    """x ↦ its differences along each axis, end to end; `codomain.split` gives them one by one.
+    """x ↦ its derivatives along each axis, end to end; `codomain.split` gives them one by one.
 
-    As a penalty it keeps the fast route of a `Convolution` with the same boundary.
+    On arrays and uniform grids they are differences, and as a penalty it keeps the fast route of a `Convolution` with
+    the same boundary. On any other box each is a `Derivative`, so on Gauss nodes it is spectrally accurate.
 
     Parameters
     ----------
     shape : tuple of int, or Space
-        The space must be evenly weighted. On a uniform L² grid the differences are divided by the spacing.
+        Evenly weighted arrays, or functions on a box. On a uniform grid the differences are divided by the spacing.
     boundary : {"reflect", "periodic", "zero"}
-        As for `Convolution`. Constants have gradient 0 unless it is "zero".
+        As for `Convolution`. Constants have gradient 0 unless it is "zero". "periodic" needs a uniform grid.
     axes : int or sequence of int, optional
         By default all of them. Leave out a colour axis.
     """
 
+    domain: CoordinateSpace
+
     def __init__(self, shape: Any, boundary: str = "reflect", axes: int | Sequence[int] | None = None) -> None:
         space, self.boundary = as_grid(shape, "Gradient"), as_boundary(boundary)
         chosen = normalize_axis_tuple(range(len(space.shape)) if axes is None else axes, len(space.shape), "axes")
-        steps = _spacings(space)
-        chosen = tuple(axis for axis in chosen if space.shape[axis] > 1 or self.boundary == "zero")
-        if not chosen:
+        self.axes = tuple(axis for axis in chosen if space.shape[axis] > 1 or self.boundary == "zero")
+        if not self.axes:
             raise ValueError(f"there is no axis to take differences along, in shape {space.shape}")
-        super().__init__([Difference(space, axis, self.boundary, steps[axis]) for axis in chosen])
+        if is_even(space) and (steps := spacings(space)) is not None:
+            super().__init__([Difference(space, axis, self.boundary, steps[axis]) for axis in self.axes])
+        elif isinstance(space, FunctionSpace) and self.boundary != "periodic":
+            ends = "zero" if self.boundary == "zero" else "free"
+            super().__init__([Derivative(space, 1, ends, axis=axis) for axis in self.axes])
+        else:
+            raise ValueError(
+                f"Gradient and Laplacian need a uniform, evenly weighted grid, or functions on a box with a boundary "
+                f"that is not periodic, not {space}; use Derivative"
+            )
+
+    @functools.cached_property
+    def _modes(self) -> tuple[Operator, Array] | None:
+        """The eigenvectors and eigenvalues of ∇*∇ on a plain L² box: products and sums of those of its sides."""
+        X, derivatives = self.domain, dict(zip(self.axes, self.parts, strict=True))
+        if not isinstance(X, L2) or X.density is not None or not isinstance(self.parts[0], Derivative):
+            return None
+        bases, squares = [], []
+        for axis, grid in enumerate(getattr(X.grid, "axes", [X.grid])):
+            side, part = L2.on(grid), derivatives.get(axis)
+            line = part.on_its_line() if isinstance(part, Derivative) else None
+            system = (line or 0 * Identity(side)).svd().nonzero()
+            seen = side.factor(system.V.matmat(np.eye(system.rank)))[:, ::-1]
+            null = np.linalg.qr(seen, mode="complete")[0][:, system.rank :]
+            bases.append(synthesis(side, side.factor(np.hstack([null, seen]), inverse=True)))
+            squares.append(np.r_[np.zeros(null.shape[1]), system.s[::-1] ** 2])
+        return Kronecker(bases, Euclidean(X.dim), X), functools.reduce(np.add.outer, squares).ravel()
+
+    def structure(self) -> SingularSystem | None:
+        if self._modes is None:
+            return None
+        basis, squares = self._modes
+        system = SingularSystem(basis, np.sqrt(squares), basis, "kronecker").nonzero()
+        return SingularSystem(
+            Product(self, system.right, Multiplication(1 / system.sigma)), system.sigma, system.right, "kronecker"
+        )
+
+    def _right_inverse(self) -> RightInverse | None:
+        if self._modes is None:
+            return None
+        basis, squares = self._modes
+        system = SingularSystem(basis, np.sqrt(squares), basis, "kronecker")
+        positive, free = system.nonzero(), system.select(squares == 0)
+        return Product(positive.right, Multiplication(1 / positive.sigma)), free.right.matmat(np.eye(len(free.sigma)))
+
+    def _refined(self, finer: Finer) -> Operator:
+        return Gradient(finer(self.domain), self.boundary, self.axes)
 
 
 class Laplacian(Operator):
-    """x ↦ Σ (xᵢ₊₁ − 2xᵢ + xᵢ₋₁)/h² over the axes, which is −∇*∇. It takes the arguments of `Gradient`."""
+    """x ↦ Σ ∂²x/∂tᵢ² over the axes. With a boundary condition it is −∇*∇, for that `Gradient`.
+
+    Parameters
+    ----------
+    shape, axes
+        As for `Gradient`. On arrays and uniform grids each term is (xᵢ₊₁ − 2xᵢ + xᵢ₋₁)/h².
+    boundary : {"reflect", "periodic", "zero", "free"}, optional
+        "reflect" is Neumann's condition and "zero" is Dirichlet's. On Gauss nodes the default is "free", which is
+        right for every smooth x, but is not self-adjoint and is no penalty. Elsewhere it is "reflect".
+
+    Raises
+    ------
+    ValueError
+        If a boundary condition is asked for on a Sobolev space or under a density, where −∇*∇ is another operator.
+    """
 
     exact_transpose = True
+    domain: CoordinateSpace
 
-    def __init__(self, shape: Any, boundary: str = "reflect", axes: int | Sequence[int] | None = None) -> None:
-        self.parts = (Gradient(shape, boundary, axes),)
-        super().__init__(self.parts[0].domain)
+    def __init__(self, shape: Any, boundary: str | None = None, axes: int | Sequence[int] | None = None) -> None:
+        X = as_grid(shape, "Laplacian")
+        super().__init__(X)
+        sides = X.grid.sides if isinstance(X, FunctionSpace) else ()
+        on_gauss_nodes = bool(sides) and not any(side.has_cells for side in sides)
+        self.boundary = boundary or ("free" if on_gauss_nodes else "reflect")
+        self._gradient = Gradient(X, "reflect" if self.boundary == "free" else self.boundary, axes)
+        if self.boundary == "free":
+            if not on_gauss_nodes:
+                raise ValueError(f"boundary='free' needs Gauss nodes, not {X}; use Derivative, with order=2")
+            terms = [Derivative(X, 2, axis=axis) for axis in self._gradient.axes if X.shape[axis] > 2]
+            self.parts = (Sum(*terms) if terms else 0 * Identity(X),)
+            self.codomain = self.parts[0].codomain
+        elif isinstance(X, FunctionSpace) and not is_even(X) and (not isinstance(X, L2) or X.density is not None):
+            raise ValueError(f"a Laplacian with a boundary condition needs L2 without a density, not {X}")
+        else:
+            self.parts = (self._gradient,)
 
     def matmat(self, block: Block) -> Block:
-        return -self.parts[0].rmatmat(self.parts[0].matmat(block))
+        return self.parts[0].matmat(block) if self.boundary == "free" else self._divergence_of_gradient(block)
 
-    rmatmat = matmat
+    def rmatmat(self, block: Block) -> Block:
+        if self.boundary == "free":
+            return self.parts[0].rmatmat(block)
+        if is_even(self.domain):
+            return self._divergence_of_gradient(block)
+        return self.domain.lower(self._divergence_of_gradient(self.domain.riesz(block)))
+
+    def _divergence_of_gradient(self, block: Block) -> Block:
+        # Differences share the weight of the array, so their adjoint is their transpose.
+        back = self._gradient.rmatmat if isinstance(self._gradient.parts[0], Difference) else self._gradient.adjmat
+        return -back(self._gradient.matmat(block))
+
+    def structure(self) -> SingularSystem | None:
+        if self.boundary == "free" or self._gradient._modes is None:
+            return None
+        basis, squares = self._gradient._modes
+        return SingularSystem(-basis, squares, basis, "kronecker")
 
     def _symbol(self) -> Symbol | None:
-        modulus = self.parts[0]._modulus()
+        modulus = None if self.boundary == "free" else self._gradient._modulus()
         return modulus and Symbol(modulus.kind, -(modulus.values**2))
 
+    def _right_inverse(self) -> RightInverse | None:
+        if self.boundary == "free" and len(self._gradient.axes) > 1:
+            raise ValueError(
+                "with a free boundary the Laplacian would leave every harmonic function unpenalised; "
+                "pass boundary='reflect' or boundary='zero', or use Gradient"
+            )
+        return None
 
-def _spacings(space: CoordinateSpace) -> list[float]:
-    if is_even(space) and not isinstance(space, FunctionSpace):
-        return [1.0] * len(space.shape)
-    grid = getattr(space, "grid", None)
-    lines = getattr(grid, "axes", [grid])
-    if not is_even(space) or not all(isinstance(line, Interval) and line.kind == "uniform" for line in lines):
-        raise ValueError(f"Gradient and Laplacian need a uniform, evenly weighted grid, not {space}; use Derivative")
-    return [(line.b - line.a) / line.n for line in lines]
+    def _refined(self, finer: Finer) -> Operator:
+        return Laplacian(finer(self.domain), self.boundary, self._gradient.axes)

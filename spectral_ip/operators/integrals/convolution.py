@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from scipy import fft, sparse
 
-from spectral_ip.linalg.arrays import EPS, Array, as_array
+from spectral_ip.linalg.arrays import EPS, Array, as_array, as_count
 from spectral_ip.linalg.printing import legible
 from spectral_ip.linalg.threads import thread_budget
 from spectral_ip.linalg.transforms import Symbol, stencil_symbol, workers
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.elementary import Identity
 from spectral_ip.operators.harmonic import is_even
+from spectral_ip.operators.integrals.transfer import response_of
 from spectral_ip.operators.kronecker import Kronecker
 from spectral_ip.operators.matrix import MatrixOperator
 from spectral_ip.operators.singular import SingularSystem
@@ -42,7 +43,7 @@ def as_grid(shape: Any, purpose: str) -> CoordinateSpace:
 
 
 class Convolution(Operator):
-    """(Ax)ᵢ = Σⱼ psfⱼ·x_{i + c − j}, with the centre c at index size // 2, as in `scipy.ndimage.convolve`.
+    """(Ax)ᵢ = Σⱼ psfⱼ·x_{i + c − j}, with the centre c by default at index size // 2, as in `scipy.ndimage.convolve`.
 
     It is applied by FFT. The FFT also diagonalises it with periodic boundaries, and the DCT with reflecting ones if the
     point spread function is symmetric along each axis. Otherwise a separable one is decomposed axis by axis, and any
@@ -56,12 +57,14 @@ class Convolution(Operator):
         The shape of x and of Ax. Axes beyond those of `psf` are channels, such as colours, each blurred alone.
     boundary : {"reflect", "periodic", "zero"}
         How x continues beyond its edges: mirrored (c b a | a b c), repeated, or as 0.
+    center : int or sequence of int, optional
+        c, the index in `psf` of zero displacement, along each of its axes.
     """
 
     exact_transpose = True
     domain: CoordinateSpace
 
-    def __init__(self, psf: Any, shape: Any, boundary: str = "reflect") -> None:
+    def __init__(self, psf: Any, shape: Any, boundary: str = "reflect", *, center: Any = None) -> None:
         super().__init__(as_grid(shape, "Convolution"))
         self.psf, self.boundary = as_array(psf, "psf", own=True), as_boundary(boundary)
         if not 1 <= self.psf.ndim <= len(self.domain.shape) or self.psf.size == 0:
@@ -69,11 +72,44 @@ class Convolution(Operator):
                 f"psf has shape {self.psf.shape}, but it must not be empty, and needs at least one axis "
                 f"and no more than the shape {self.domain.shape}"
             )
-        stencil: Array = self.psf.reshape(self.psf.shape + (1,) * (len(self.domain.shape) - self.psf.ndim))
-        # One more zero gives an even length a middle entry.
-        self._stencil: Array = np.pad(stencil, [(0, 1 - taps % 2) for taps in stencil.shape])
-        self._axes = tuple(axis for axis, taps in enumerate(self._stencil.shape) if taps > 1)
-        self._margins = [taps // 2 for taps in self._stencil.shape]
+        stencil = _centred(self.psf, center)
+        self._stencil: Array = stencil.reshape(stencil.shape + (1,) * (len(self.domain.shape) - stencil.ndim))
+        self._margins: list[int] = (np.array(self._stencil.shape) // 2).tolist()
+        self._axes = tuple(axis for axis, margin in enumerate(self._margins) if margin)
+
+    @classmethod
+    def causal(cls, response: Any, shape: Any) -> "Convolution":
+        """Return (Ax)ᵢ = Σ_{j ≤ i} responseⱼ·xᵢ₋ⱼ, as `scipy.signal.lfilter(response, 1, x, axis=0)` gives it.
+
+        Parameters
+        ----------
+        response : array
+            The impulse response, whose first sample is at zero delay. It is used as given, without a time step.
+        shape : int, tuple of int, or Space
+            As for `Convolution`. Before its first sample x is 0.
+        """
+        return cls(response, shape, "zero", center=0)
+
+    @classmethod
+    def from_transfer(cls, transfer: Any, shape: Any, boundary: str = "periodic") -> "Convolution":
+        """Return the convolution that multiplies exp(2πi·f·t) by H(f). If H(−f) = conj H(f), it is real.
+
+        Parameters
+        ----------
+        transfer : callable or array
+            H. A function gets f in cycles per unit of t on a uniform `L2` grid, and otherwise per sample; in several
+            dimensions the components are on the last axis. An array holds H in the order of `numpy.fft.fftn`.
+        shape : int, tuple of int, or Space
+            As for `Convolution`. Axes beyond those of an array are channels.
+        boundary : {"periodic", "reflect", "zero"}
+
+        Raises
+        ------
+        ValueError
+            If an array does not have the length of each axis that it covers, or the grid is not uniform.
+        """
+        space = as_grid(shape, "Convolution")
+        return cls(response_of(transfer, space, as_boundary(boundary) == "periodic"), space, boundary)
 
     def matmat(self, block: Block) -> Block:
         x = block.reshape(*self.domain.shape, block.shape[1])
@@ -184,6 +220,16 @@ class Convolution(Operator):
     @legible
     def __repr__(self) -> str:
         return f"<Convolution: {' × '.join(map(str, self.psf.shape))} psf, {self.boundary} boundary, on {self.domain}>"
+
+
+def _centred(psf: Array, center: Any) -> Array:
+    """Return the point spread function with zeros added, so that its centre is its middle entry."""
+    places = [taps // 2 for taps in psf.shape] if center is None else np.atleast_1d(center).tolist()
+    places = [as_count(place, "center") for place in places] * (psf.ndim if len(places) == 1 else 1)
+    if len(places) != psf.ndim or (np.array(places) >= psf.shape).any():
+        raise ValueError(f"center must be an index into psf, which has shape {psf.shape}, not {center}")
+    surplus = np.array(psf.shape) - 1 - 2 * np.array(places)
+    return np.pad(psf, np.transpose([surplus, -surplus]).clip(0))
 
 
 def _separated(stencil: Array) -> list[Array] | None:

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from spectral_ip.linalg.arrays import as_points, as_positive
+from spectral_ip.linalg.arrays import as_points
 from spectral_ip.linalg.memory import require_memory
 from spectral_ip.operators.base import Operator
+from spectral_ip.operators.calculus.eigen import skewness
+from spectral_ip.operators.hooks import Finer
 from spectral_ip.operators.integrals.integration import Integrand
 from spectral_ip.operators.matrix import MatrixOperator
 from spectral_ip.operators.rkhs.sampling import SamplingOperator
@@ -17,8 +19,9 @@ from spectral_ip.spaces import L2, FunctionSpace, Space, sample_space
 class IntegralOperator(MatrixOperator):
     """(Ax)(s) = ∫ k(s, t)·x(t) dν(t).
 
-    On Gauss–Legendre nodes it is spectrally accurate, also where k has kinks, jumps or a logarithm. In several
-    dimensions it is the plain sum over the nodes, and a kernel that they do not resolve is refused.
+    On Gauss nodes it is spectrally accurate, also where k has kinks, jumps, narrow peaks or a weak singularity, on an
+    interval or on a box of up to three dimensions. A jump along a curve gets three digits or more. On an interval a
+    simple pole at s = t gives the principal value.
 
     Parameters
     ----------
@@ -29,10 +32,17 @@ class IntegralOperator(MatrixOperator):
     codomain : Space or array, optional
         A function space, or the points s that are observed. The default is the domain.
     singularity : float, optional
-        α in (0, 1) if k is |s − t|^(−α) times a function that is smooth on each side of s = t.
+        α, if k is |s − t|^(−α) times a function that is smooth on each side of s = t. On an interval it is needed
+        between about ½ and 1. On a box any α below the dimension is found without it.
     breakpoints : sequence of float, or callable, optional
         Values of t at which k is not smooth, or a function of s that returns them. This saves the search for them,
-        which could miss a feature away from s = t that is narrower than a hundredth of the interval.
+        which could miss a feature away from s = t that is narrower than a hundredth of the interval. On any grid,
+        `()` asks for the integrals in place of the plain sum over the nodes.
+
+    Raises
+    ------
+    ValueError
+        If the integrals diverge, or do not settle.
 
     Examples
     --------
@@ -67,13 +77,30 @@ class IntegralOperator(MatrixOperator):
         self._integrand = Integrand(kernel, singularity, breakpoints)
         self._hold(self._integrand.matrix(self.points, domain), domain, codomain)
 
-    def resolved_rank(self, rtol: float = 1e-6) -> int:
-        """Return how many leading singular values change by less than `rtol` of themselves on a finer grid."""
-        codomain = self.codomain.refined() if isinstance(self.codomain, FunctionSpace) else self.points
-        coarse, fine = (A.svd().nonzero().s for A in (self, self._between(self.domain.refined(), codomain)))
-        count = min(len(coarse), len(fine))
-        agree = np.abs(coarse[:count] - fine[:count]) <= as_positive(rtol, "rtol") * fine[:count]
-        return int(np.argmin(np.append(agree, False)))
+    def _refined(self, finer: Finer) -> Operator:
+        if (Y := finer(self.codomain)) is not self.codomain and self._at_nodes:
+            return self._between(finer(self.domain), Y)
+        refined = self._between(finer(self.domain), self.points)
+        refined.codomain = self.codomain
+        return refined
+
+    @property
+    def _at_nodes(self) -> bool:
+        Y = self.codomain
+        return isinstance(Y, FunctionSpace) and np.array_equal(self.points.ravel(), Y.nodes.ravel())
+
+    def _trace(self) -> Any:
+        """Return ∫k(t, t) dν. The matrix would miss the eigenvalues beyond its size."""
+        X = self.domain
+        if not X.grid.sides or not self._at_nodes or not self._integrand.is_known:
+            return None
+        return np.asarray(X.quadrature.ravel() @ self._integrand.diagonal(X))
+
+    def _excusable_skew(self) -> float:
+        # The rows are exact at the nodes, so a Hermitian kernel that is not smooth gives a slightly skew matrix.
+        X = self.domain
+        own = isinstance(X, L2) and self.codomain == X and self._integrand.is_known
+        return skewness(self) if own and self._integrand.is_hermitian(X) else 0.0
 
     def _between(self, domain: Space, codomain: Any) -> "IntegralOperator":
         k = self._integrand

@@ -1,25 +1,25 @@
 """The matrix of an integral operator: plain quadrature where the kernel is smooth, product integration elsewhere."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import chebyshev
 from scipy import sparse
 
 from spectral_ip.kernels import Kernel
-from spectral_ip.linalg.arrays import Array, as_array, as_positive
+from spectral_ip.linalg.arrays import SINGLE, Array, as_array, as_positive
 from spectral_ip.linalg.functions import tabulate
-from spectral_ip.linalg.panels import DEGREE, Panels, smooth_panels
-from spectral_ip.linalg.polynomials import barycentric_matrix, chebyshev_moments
+from spectral_ip.linalg.polynomials import barycentric_matrix
 from spectral_ip.linalg.portable import Portable
+from spectral_ip.operators.integrals.on_boxes import box_matrix
 from spectral_ip.spaces import FunctionSpace
 from spectral_ip.spaces.grids import Interval
-from spectral_ip.spaces.resolution import require_resolved_kernel
+from spectral_ip.spaces.line_rule import LineRule
+from spectral_ip.spaces.panels import DEGREE, Panels
 
 _SMOOTH = 1e-12
-_FIRST_CUTS = np.cos(np.linspace(np.pi, 0, 9))[1:-1]
 _BLOCK_ENTRIES = 2**17
 
 
@@ -30,8 +30,6 @@ class Integrand:
         if not callable(kernel):
             raise TypeError("kernel must be a function k(s, t); asoperator takes a matrix")
         self.singularity = None if singularity is None else as_positive(singularity, "singularity")
-        if self.singularity and self.singularity >= 1:
-            raise ValueError(f"singularity is the α of |s − t|^(−α), and must be below 1, not {singularity}")
         self.kernel, self._transposed = Portable(kernel, "the kernel"), False
         if breakpoints is not None and not callable(breakpoints):
             breakpoints = as_array(breakpoints, "breakpoints", real=True, own=True).ravel()
@@ -43,22 +41,61 @@ class Integrand:
         other._transposed = not self._transposed
         return other
 
+    @property
+    def is_known(self) -> bool:
+        """Whether the kernel can still be called. Pickling drops a lambda."""
+        return self.kernel.function is not None
+
+    def is_hermitian(self, X: FunctionSpace) -> bool:
+        """Whether k(t, s) = conj k(s, t), at pairs of different nodes."""
+        nodes = np.random.default_rng(0).permutation(X.node_list)[:256]
+        values = self._values(nodes[:, None], nodes[None], finite=False)
+        np.fill_diagonal(values, 0)
+        return bool(np.abs(values - values.conj().T).max() <= SINGLE * np.abs(values).max())
+
+    def diagonal(self, X: FunctionSpace) -> Array:
+        """Return k(t, t) at the nodes; across a jump, the mean of its limits from all sides."""
+        nodes, sides = X.node_list.reshape(X.dim, -1), X.grid.sides
+        steps = np.transpose([side.stretch(t) * np.ones(X.dim) for side, t in zip(sides, nodes.T, strict=True)])
+        steps = np.maximum(1e-14 * steps, 4 * np.spacing(np.abs(nodes)))
+        corners, means = np.array(list(itertools.product((-1, 1), repeat=len(sides)))), []
+        for distance in (1, 1e3):
+            t = nodes[:, None] + distance * steps[:, None] * corners
+            means.append(self._values(X.node_list[:, None], t.reshape(X.dim, -1, *X.node_list.shape[1:])))
+        near, farther = (np.abs(values) @ np.ones(len(corners)) @ X.quadrature.ravel() for values in means)
+        if near > 1.01 * farther:
+            raise ValueError("the operator has no trace: its kernel is unbounded at s = t")
+        return np.asarray(means[0].mean(axis=1))
+
     def matrix(self, points: Array, X: FunctionSpace) -> Array:
         """Return the matrix from values at the nodes of X to the integrals at the rows of `points`."""
         s, grid = points[:, 0] if points.shape[1] == 1 else points, X.grid
         declared = self.singularity is not None or self.breakpoints is not None
+        self._check_declarations(len(grid.sides), s.ndim == 1)
+        if not grid.sides:
+            return np.asarray(self._values(s[:, None], X.node_list[None]) * X.quadrature.ravel())
         if not (isinstance(grid, Interval) and s.ndim == 1):
-            if declared:
-                raise ValueError("singularity and breakpoints need a domain on an interval, and points on the line")
-            return self._on_nodes(s, X)
-        integrate = self._on_polynomials if grid.kind == "gauss" else self._on_cells
-        values, rough = (None, np.ones(len(s), bool)) if declared else self._plain(s[:, None], grid)
+            return box_matrix(self._values, s, X, declared)
+        integrate = self._on_cells if grid.has_cells else self._on_polynomials
+        values, rough = (None, np.ones(len(s), bool)) if declared or grid.adapted else self._plain(s[:, None], grid)
         if values is None or rough.all():
             return integrate(s, X, grid)
         matrix = values * X.quadrature
         if rough.any():
             matrix[rough] = integrate(s[rough], X, grid)
         return matrix
+
+    def _check_declarations(self, dimension: int, on_the_line: bool) -> None:
+        if not dimension and (self.singularity is not None or self.breakpoints is not None):
+            raise ValueError("singularity and breakpoints need a domain on an interval or a box, not given nodes")
+        on_the_line &= dimension == 1
+        if self.singularity and self.singularity >= dimension and not (on_the_line and self.singularity == 1):
+            raise ValueError(
+                f"singularity is the α of |s − t|^(−α), and must be below {dimension}, not {self.singularity:g}; "
+                "on an interval it may be 1, for a principal value"
+            )
+        if not on_the_line and self.breakpoints is not None and (callable(self.breakpoints) or len(self.breakpoints)):
+            raise ValueError("breakpoints need a domain on an interval, and points on the line; elsewhere pass ()")
 
     def _values(self, s: Array, t: Array, finite: bool = True) -> Array:
         """Return k for a column s, and t with one row or one for each s."""
@@ -68,17 +105,6 @@ class Integrand:
         arguments = (t, s) if self._transposed else (s, t)
         values = tabulate(self.kernel, "kernel", (len(s), t.shape[1]), *arguments, finite=finite)
         return values.conj() if self._transposed else values
-
-    def _on_nodes(self, s: Array, X: FunctionSpace) -> Array:
-        """Return k(sᵢ, tⱼ)·wⱼ, unless that misses the integrals."""
-
-        def row(i: int, t: Array) -> Array:
-            return np.asarray(self._values(s[[i], None], t[None], finite=False)[0] * X.density_at(t, finite=False))
-
-        matrix: Array = self._values(s[:, None], X.node_list[None]) * X.quadrature.ravel()
-        if X.grid.sides:
-            require_resolved_kernel(X.grid, matrix, s.reshape(len(s), -1), row)
-        return matrix
 
     def _plain(self, s: Array, grid: Interval) -> tuple[Array | None, Array]:
         """Return k at the nodes, and the rows for which plain quadrature will not do."""
@@ -94,7 +120,7 @@ class Integrand:
         inside = (s - steps[:, :1] > grid.a) & (s + steps[:, :1] < grid.b)
         beside = np.abs(self._values(s, np.where(inside, s + np.hstack([steps, -steps]), _unlike(s, grid))))
         largest = np.abs(values).max(axis=1)
-        if grid.kind != "gauss":
+        if grid.has_cells:
             far, near, nearest = beside.reshape(-1, 2, 3).transpose(2, 0, 1)
             return values, np.full(len(s), ((near > 1.15 * far) & (nearest > 1.15 * near) & (far > 0)).any())
         u = np.cos(np.pi * np.r_[1e-7, (np.arange(1, 15) * np.sqrt(2)) % 1, 1 - 1e-7])
@@ -104,53 +130,82 @@ class Integrand:
         size = largest.clip(1e-8 * largest.max())
         return values, (np.abs(gaps).max(axis=1) > _SMOOTH * size) | (beside.max(axis=1) > 10 * size)
 
-    def _panels(self, s: Array, X: FunctionSpace, grid: Interval, edges: Array) -> Panels:
+    def _rule(self, s: Array, X: FunctionSpace, grid: Interval) -> LineRule:
         found = () if self.breakpoints is None else self.breakpoints
         if callable(found):
             listed = functools.partial(_side_by_side, found)
             found = tabulate(listed, "breakpoints", s.shape, s, real=True, columns=True).T
-        cuts = np.column_stack(np.broadcast_arrays(s, grid.a, grid.b, *grid.from_reference(edges), *found))
-        cuts = np.sort(cuts, axis=1).clip(grid.a, grid.b)
+        edges = grid.cuts
+        cuts = np.sort(np.column_stack(np.broadcast_arrays(s, *edges, *found)), axis=1).clip(edges[0], edges[-1])
         # An edge a hair away from s would leave a sliver too thin for its rule.
-        cuts = np.where(np.abs(cuts - s[:, None]) < 64 * np.spacing(np.abs(s))[:, None], s[:, None], cuts)
-        return smooth_panels(lambda s, t: self._with_density(s, t, X), s, cuts, self.singularity or 0.0)
+        inner = cuts[:, 1:-1]
+        inner[:] = np.where(np.abs(inner - s[:, None]) < 64 * np.spacing(np.abs(s))[:, None], s[:, None], inner)
+        f = functools.partial(self._with_density, X=X)
+        if np.isinf(grid.b - grid.a):
+            _require_bounded(f, s, grid)
+        return LineRule(
+            f, s, cuts.clip(edges[0], edges[-1]), (self.singularity or 0.0) % 1, 1 if grid.has_cells else grid.n
+        )
 
     def _with_density(self, s: Array, t: Array, X: FunctionSpace) -> Array:
-        values = self._values(s, t)
-        return values if X.density is None else values * X.density_at(t.ravel()).reshape(t.shape)
+        (grid,) = X.grid.sides
+        bounded = bool(np.isfinite(grid.b - grid.a))
+        values = self._values(s, t, bounded)
+        if X.density is not None:
+            with np.errstate(invalid="ignore"):
+                values = values * X.density_at(t.ravel(), bounded).reshape(t.shape)
+        if bounded:
+            return values
+        # Far out, a formula such as t⁹⁹·exp(−st) gives ∞·0.
+        far = (t < grid.nodes[0]) & np.isinf(grid.a) | (t > grid.nodes[-1]) & np.isinf(grid.b)
+        return as_array(np.where(far & np.isnan(values), 0, values), "the value of kernel")
 
     def _on_polynomials(self, s: Array, X: FunctionSpace, grid: Interval) -> Array:
-        """Integrate the kernel against the interpolating polynomial, through its Chebyshev moments."""
-        n, parts = grid.n, []
-        for rows in np.array_split(s, len(s) // 256 + 1):
-            panels, total = self._panels(rows, X, grid, _FIRST_CUTS), np.zeros((len(rows), n))
+        """Integrate the kernel against the interpolating polynomial, through its moments."""
+
+        def counts(panels: Panels) -> Array:
             ends = np.arccos(grid.to_reference(np.array([panels.start, panels.stop])).clip(-1, 1))
             # On a panel, a polynomial of degree n is as good as one of degree about n·Δθ/2, with t = cos θ.
-            counts = 16 * np.ceil((np.minimum(n, 0.7 * n * (ends[0] - ends[1]) + 24) + DEGREE) / 32).astype(int)
-            for count in np.unique(counts).tolist():
-                which = np.flatnonzero(counts == count)
-                for chunk in np.array_split(
-                    which, min(len(which), int(len(which) * count * n**0.5) // _BLOCK_ENTRIES + 1)
-                ):
-                    t, w = panels[chunk].rule(count)
-                    w = w * self._with_density(panels.s[chunk, None], t, X)
-                    used, row = np.unique(panels.row[chunk], return_inverse=True)
-                    gather = sparse.csr_array((np.ones(len(chunk)), (row, np.arange(len(chunk)))))
-                    total = total.astype(np.result_type(total, w), copy=False)
-                    total[used] += gather @ chebyshev_moments(grid.to_reference(t), w, n)
+            degree = np.minimum(grid.n + DEGREE * grid.adapted, 0.7 * grid.n * (ends[0] - ends[1]) + 24)
+            return np.asarray(16 * np.ceil((degree + DEGREE) / 32), int)
+
+        parts = []
+        for rows in np.array_split(s, len(s) // 256 + 1):
+            total = np.zeros((len(rows), grid.n))
+            for row, t, terms in self._rule(rows, X, grid).terms(counts, grid.n**0.5):
+                used, place = np.unique(row, return_inverse=True)
+                gather = sparse.csr_array((np.ones(len(row)), (place, np.arange(len(row)))))
+                total = total.astype(np.result_type(total, terms), copy=False)
+                total[used] += gather @ grid.moments(t, terms)
             parts.append(total)
-        return np.linalg.solve(chebyshev.chebvander(grid.reference, n - 1).T, np.vstack(parts).T).T
+        return grid.from_moments(np.vstack(parts))
 
     def _on_cells(self, s: Array, X: FunctionSpace, grid: Interval) -> Array:
         """Integrate the kernel over each cell, on which the function is taken to be constant."""
-        edges, parts = np.linspace(-1, 1, grid.n + 1)[1:-1], []
+        parts = []
         for rows in np.array_split(s, min(len(s), 4 * len(s) * grid.n // _BLOCK_ENTRIES + 1)):
-            panels = self._panels(rows, X, grid, edges)
-            t, w = panels.rule(DEGREE // 2)
-            integrals = (w * self._with_density(panels.s[:, None], t, X)).sum(axis=1)
-            cell = np.searchsorted(grid.from_reference(edges), (panels.start + panels.stop) / 2)
-            parts.append(sparse.coo_array((integrals, (panels.row, cell)), (len(rows), grid.n)).toarray())
+            total = np.zeros((len(rows), grid.n))
+            for row, t, terms in self._rule(rows, X, grid).terms(lambda _: DEGREE // 2):
+                # A principal value's window may straddle an edge, so each half is placed by itself.
+                halves, cells = terms.reshape(len(t), 2, -1).sum(axis=2), grid.cell_of(t[:, [1, -2]])
+                total = (
+                    total + sparse.coo_array((halves.ravel(), (row.repeat(2), cells.ravel())), total.shape).toarray()
+                )
+            parts.append(total)
         return np.vstack(parts)
+
+
+def _require_bounded(f: Callable[[Array, Array], Array], s: Array, grid: Interval) -> None:
+    """Refuse an integrand that, times the grid's functions, is no longer negligible where the integral is cut off."""
+    for end, cuts in ((grid.a, grid.cuts[:16]), (grid.b, grid.cuts[::-1][:16])):
+        if np.isinf(end):
+            t = np.tile(cuts, (len(s), 1))
+            far, nearer = np.abs(f(s[:, None], t) * grid.envelope(t) * t).reshape(len(s), 2, -1).max(axis=2).T
+            if (growing := far > 4 * nearer).any():
+                raise ValueError(
+                    f"the kernel grows towards t = {end} at s = {s[growing][0]:.6g}, so its integrals diverge on "
+                    "this space. Give L2 a density that decays, or a finite interval"
+                )
 
 
 def _side_by_side(breakpoints: Callable[[Any], Any], s: Any) -> Array:

@@ -2,9 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from spectral_ip.kernels.custom import checked_diagonal
 from spectral_ip.linalg.arrays import Array, as_points
 from spectral_ip.operators.base import Operator
+from spectral_ip.operators.hooks import Finer
 from spectral_ip.operators.matrix import MatrixOperator
 from spectral_ip.spaces import RKHS, Block, FunctionSpace, KernelExpansion, Space, sample_space
 
@@ -59,3 +62,11 @@ class SamplingOperator(Operator):
 
     def _interpolates(self) -> bool:
         return isinstance(self.domain, FunctionSpace)
+
+    def _refined(self, finer: Finer) -> Operator:
+        Y = finer(self.codomain)
+        if isinstance(Y, FunctionSpace) and Y is not self.codomain:
+            if not np.array_equal(self.point_list, self.codomain.node_list):  # type: ignore[attr-defined]
+                return super()._refined(finer)
+            return SamplingOperator(finer(self.domain), Y.node_list, Y)
+        return SamplingOperator(finer(self.domain), self.points, Y)

@@ -18,6 +18,12 @@ _GOAL, _ACCEPTABLE = 1e-14, 1e-6
 _MOST_LEVELS, _MOST_PANELS = 250, 1000
 
 
+class UnsettledIntegral(ValueError):
+    """An integral that bisection could not settle, near the point `t`."""
+
+    t: float
+
+
 @dataclass(frozen=True)
 class Panels:
     """Intervals [start, stop], each of the integrand of one `row`, whose point is `s`.
@@ -57,10 +63,10 @@ class Panels:
         return factor
 
 
-def smooth_panels(k: Callable[[Array, Array], Array], s: Array, cuts: Array, alpha: float) -> Panels:
+def smooth_panels(k: Callable[[Array, Array], Array], s: Array, cuts: Array, alpha: float, holes: Array) -> Panels:
     """Bisect between each row's sorted `cuts`, which include s, until k(s, ·) is smooth or negligible on every panel.
 
-    Panels on which it vanishes are left out.
+    Panels on which it vanishes are left out, and so are those from each `holes[0]` to its `holes[1]`.
 
     This finds kinks, jumps, narrow peaks and mild singularities by itself, and refuses to return under six digits.
     """
@@ -75,6 +81,8 @@ def smooth_panels(k: Callable[[Array, Array], Array], s: Array, cuts: Array, alp
     nodes, weights = _unit_rule(DEGREE, 0.0)
     fractions, predict = np.append(nodes, (_CHECKS + 1) / 2), barycentric_matrix(_CHECKS, DEGREE).T
     panels = between(np.repeat(np.arange(len(s)), cuts.shape[1] - 1), cuts[:, :-1].ravel(), cuts[:, 1:].ravel())
+    starts, stops = holes[:, panels.row]
+    panels = panels[~((starts <= panels.start[:, None]) & (panels.stop[:, None] <= stops)).any(axis=1)]
     done, size, error, worst = [], np.zeros(len(s)), np.zeros(len(s)), np.zeros(len(s))
     for level in range(_MOST_LEVELS + 1):
         t, length = panels.points(fractions), panels.stop - panels.start
@@ -97,10 +105,13 @@ def smooth_panels(k: Callable[[Array, Array], Array], s: Array, cuts: Array, alp
         middle = (rest.start + rest.stop) / 2
         panels = between(np.tile(rest.row, 2), np.append(rest.start, middle), np.append(middle, rest.stop))
     if (failed := error > _ACCEPTABLE * size.clip(1e-20 * size.max())).any():
-        raise ValueError(
+        refusal = UnsettledIntegral(
             f"the kernel cannot be integrated to six digits near s = {s[failed][0]:.6g}, t = {worst[failed][0]:.6g}. "
-            "If it grows like |s − t|^(−α) with α < 1, pass singularity=α; otherwise it may be divergent or noisy"
+            "If it grows like |s − t|^(−α) with α < 1, pass singularity=α; otherwise it may be divergent, "
+            "noisy, or oscillate without end"
         )
+        refusal.t = worst[failed][0]
+        raise refusal
     return Panels(*map(np.concatenate, zip(*(vars(part).values() for part in done), strict=True)))
 
 
