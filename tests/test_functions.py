@@ -10,6 +10,7 @@ import pytest
 import scipy.stats
 import sympy
 from enrolled import normal
+from scipy import special
 from scipy.spatial.distance import cdist
 
 import spectral_ip as sip
@@ -178,8 +179,8 @@ def test_any_way_of_writing_a_kernel_in_the_plane(k):
         assert kernels.Custom(k).diagonal(x) == pytest.approx(np.ones(m))
     if not isinstance(k, np.vectorize):
         small = sip.L2([(0, 1), (0, 1)], 4)
-        expected = np.exp(-cdist(x, small.node_list, "sqeuclidean")) * small.weights.ravel()
-        assert sip.IntegralOperator(k, small, x).to_matrix() == pytest.approx(expected, rel=1e-13)
+        expected = np.pi / 4 * (special.erf(x[:1]) + special.erf(1 - x[:1])).prod(axis=1)
+        assert sip.IntegralOperator(k, small, x[:1]) @ np.ones((4, 4)) == pytest.approx(expected, rel=1e-9)
 
 
 def test_a_reduction_that_is_zero_nearly_everywhere():

@@ -99,6 +99,10 @@ class Hooks:
         """Return the inverse of a square operator, if the form gives it."""
         return None
 
+    def _same_norm(self) -> Operator:
+        """Return the cheapest operator L with ‖Lx‖ = ‖Ax‖, which takes the place of A as a penalty."""
+        return cast("Operator", self)
+
     def _right_inverse(self) -> RightInverse | None:
         """Return the change of variables that the operator makes as a penalty, if it needs no decomposition."""
         return None

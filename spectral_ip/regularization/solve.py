@@ -38,8 +38,8 @@ def prepare(
         The standard deviation of each data entry. It weights the data, and gives rules their noise level.
     covariance : matrix, optional
         The covariance of the flattened data, for correlated noise, in place of `noise`.
-    penalty : Operator or matrix, optional
-        L, which may have a null space. The default is the domain's own norm.
+    penalty : Operator, matrix or Space, optional
+        L, which may have a null space; or a space with the same elements, whose norm it is. By default, the domain's.
     prior : element of the domain, optional
         x₀.
     nuisance : data element, a list of them, or an array with a trailing axis, optional

@@ -13,10 +13,11 @@ from spectral_ip.operators.calculus.eigen import eigensystem, require_endomorphi
 from spectral_ip.operators.calculus.inverse import inverse
 from spectral_ip.operators.checks import rough_norm
 from spectral_ip.operators.decompose import is_matrix_free, is_small
+from spectral_ip.operators.differential.seminorm import Seminorm
 from spectral_ip.operators.elementary import Basis, Identity
-from spectral_ip.operators.hooks import Finer, Pencil
+from spectral_ip.operators.hooks import Finer, Pencil, RightInverse
 from spectral_ip.operators.singular import Factored, SingularSystem
-from spectral_ip.spaces import Block, CoordinateSpace
+from spectral_ip.spaces import Block, CoordinateSpace, coordinates
 from spectral_ip.spaces.sparse_factor import SparseFactor, as_hermitian
 
 _PURPOSE = "a fractional power"
@@ -54,18 +55,27 @@ class FractionalPower(Operator):
     def __init__(self, A: Operator, p: float) -> None:
         super().__init__(A.domain)
         self._base, self._p = A, p
-        large = isinstance(A.domain, CoordinateSpace) and not is_small(A) and A.cheap_svd is None
-        form = _by_resolvents(A, p) if large else None
-        self.parts = (form or (_by_action(A, p) if is_matrix_free(A) else _by_eigenvalues(A, p)),)
+        self._large = isinstance(A.domain, CoordinateSpace) and not is_small(A) and A.cheap_svd is None
+        # A square root that serves only as a penalty is never applied, and its matrix shows it to be positive.
+        self._seminorm = _seminorm_of(A) if self._large and p == 0.5 else None
+        if self._seminorm is None:
+            self.parts = (self._form,)
+
+    @functools.cached_property
+    def _form(self) -> Operator:
+        A, p = self._base, self._p
+        if self._large and (resolvents := _by_resolvents(A, p)) is not None:
+            return resolvents
+        return _by_action(A, p) if is_matrix_free(A) else _by_eigenvalues(A, p)
 
     def matmat(self, block: Block) -> Block:
-        return self.parts[0].matmat(block)
+        return self._form.matmat(block)
 
     def rmatmat(self, block: Block) -> Block:
-        return self.parts[0].rmatmat(block)
+        return self._form.rmatmat(block)
 
     def structure(self) -> SingularSystem | None:
-        return None if self._symbol() else self.parts[0].structure()
+        return None if self._seminorm or self._symbol() else self._form.structure()
 
     def _symbol(self) -> Any:
         if (symbol := self._base._symbol()) is None:
@@ -74,13 +84,16 @@ class FractionalPower(Operator):
         return replace(symbol, values=np.where(values > self._base.svd().cutoff * values.max(), values, 0) ** self._p)
 
     def _identity_part(self) -> complex:
-        return self.parts[0]._identity_part()
+        return self._form._identity_part()
 
     def _inverse(self) -> Operator:
         return FractionalPower(self._base, -self._p)
 
-    def _right_inverse(self) -> Any:
-        if self.parts[0].structure() is not None or not isinstance(X := self.domain, CoordinateSpace):
+    def _same_norm(self) -> Operator:
+        return self._seminorm or self
+
+    def _right_inverse(self) -> RightInverse | None:
+        if self._form.structure() is not None or not isinstance(X := self.domain, CoordinateSpace):
             return None
         try:
             return Product(self._inverse(), Basis(X)), X.zeros(0)
@@ -89,6 +102,17 @@ class FractionalPower(Operator):
 
     def _refined(self, finer: Finer) -> Operator:
         return FractionalPower(self._base._refined(finer), self._p)
+
+
+def _seminorm_of(A: Operator) -> Seminorm | None:
+    """Return L with L*L = A, if A is a sparse semidefinite matrix divided by the Gram matrix of its space."""
+    pencil, gram = A._pencil(), coordinates(A.domain, _PURPOSE).sparse_gram()
+    if pencil is None or gram is None or (pencil[1] is not None and (pencil[1] != gram).nnz):
+        return None
+    try:
+        return Seminorm(gram @ pencil[0] if pencil[1] is None else pencil[0], A.domain)
+    except ValueError:
+        return None
 
 
 def _by_eigenvalues(A: Operator, p: float) -> Operator:

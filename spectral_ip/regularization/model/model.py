@@ -157,6 +157,6 @@ def _as_prior(prior: Any, domain: Space, real: bool) -> Block | None:
 
 def _as_penalty(penalty: Any, domain: Space) -> Operator:
     try:
-        return asoperator(penalty, domain)
+        return Identity(domain, penalty) if isinstance(penalty, Space) else asoperator(penalty, domain)._same_norm()
     except (TypeError, ValueError) as error:
         raise type(error)(f"penalty: {error}".replace("matrix A", "matrix")) from None

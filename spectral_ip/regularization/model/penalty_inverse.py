@@ -10,7 +10,7 @@ from spectral_ip.linalg.arrays import EPS, Array, column_norms, rounding_level
 from spectral_ip.linalg.memory import require_memory
 from spectral_ip.linalg.svd import is_graded
 from spectral_ip.linalg.transforms import Symbol, combine
-from spectral_ip.operators import Identity, MatrixOperator, Multiplication, Operator
+from spectral_ip.operators import Identity, Multiplication, Operator
 from spectral_ip.operators.algebra import Product, Scaled
 from spectral_ip.operators.banded import banded_inverse
 from spectral_ip.operators.checks import require_true_adjoint
@@ -77,7 +77,7 @@ class _NoInverse(Operator):
 
 NO_INVERSE = (
     "this penalty is too large for a dense SVD and has no fast pseudoinverse, so it serves only for solve and path "
-    "with Tikhonov. Gradient, Laplacian, Derivative and banded matrices have one"
+    "with Tikhonov. Gradient, Laplacian, Derivative, Seminorm and banded matrices have one"
 )
 
 
@@ -88,6 +88,8 @@ def invert_penalty(L: Operator) -> Penalty:
         return _by_svd(L)
     if (modulus := L._modulus()) is not None:
         return _by_transform(X, modulus)
+    if (known := L._right_inverse()) is not None:
+        return Penalty(*known, 1e-9)
     if is_small(L):
         return _by_svd(L)
     if isinstance(L, Scaled) and L.scalar:
@@ -141,7 +143,7 @@ def _by_rows(L: Operator) -> Penalty | None:
     The null space comes from the normalised rows. Pivoted QR of the rows sorted by size is then accurate row by row.
     """
     X, plain = L.domain, L.operator if isinstance(L, Scaled) else L
-    if not (isinstance(X, CoordinateSpace) and (isinstance(plain, Stack) or _is_bare(plain))):
+    if not (isinstance(X, CoordinateSpace) and (_is_stack(plain) or _is_bare(plain))):
         return None
     rows = _rows(L)
     sizes = column_norms(rows.T)
@@ -160,14 +162,18 @@ def _by_rows(L: Operator) -> Penalty | None:
 
 
 def _is_bare(L: Operator) -> bool:
-    return isinstance(L, MatrixOperator) and L.structure() is None
+    return L._entries() is not None and L.structure() is None
+
+
+def _is_stack(L: Operator) -> bool:
+    return isinstance(L, Stack) and L.rearranges
 
 
 def _rows(L: Operator) -> Array:
     """Return M with ‖Lx‖ = ‖M·Rx‖, each of whose rows is accurate relative to its own size."""
     if isinstance(L, Scaled):
         return abs(L.scalar) * _rows(L.operator)
-    if isinstance(L, Stack):
+    if _is_stack(L):
         return np.vstack([_rows(part) for part in L.parts])
     if _is_bare(L):
         return whitened_matrix(L)

@@ -16,9 +16,15 @@ from spectral_ip.operators.decompose import is_small
 from spectral_ip.operators.finite_rank import synthesis
 from spectral_ip.regularization.model.penalty_inverse import invert_penalty
 from spectral_ip.regularization.model.repeats import Repeats
+from spectral_ip.regularization.model.shared_null import share_null_space
 from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, coordinates
 
 T = TypeVar("T")
+_NOT_UNIQUE = (
+    "the null spaces of the operator and the penalty intersect, so the solution is not unique; "
+    "penalise more, for example with boundary='zero' or vstack([L, c * Identity(X)])"
+)
+_DEPENDENT = "the nuisance terms and the penalty's null space are linearly dependent in the data"
 
 
 class Complement(Operator):
@@ -68,6 +74,11 @@ class StandardForm:
         self.free = self._null_count + self.terms.shape[1]
         if self.free:
             self._project_out()
+        if self.implicit and penalty_operator is not None:
+            if share_null_space(weighted, penalty_operator):
+                raise ValueError(_NOT_UNIQUE)
+            if self.complement is not None and share_null_space(self.complement @ weighted, penalty_operator):
+                raise ValueError(_DEPENDENT)
         if self.penalty is not None and self.free == self._null_count:
             self.operator = self.penalty.diagonalised(self.weighted) or self.operator
 
@@ -81,12 +92,7 @@ class StandardForm:
         sizes = np.where(sizes > 0, sizes, 1)
         q, s, v = dense_svd(Y.factor(columns) / sizes)
         if len(s) < self.free or s[-1] <= accuracy:
-            if self.free == self._null_count:
-                raise ValueError(
-                    "the null spaces of the operator and the penalty intersect, so the solution is not unique; "
-                    "penalise more, for example with boundary='zero' or vstack([L, c * Identity(X)])"
-                )
-            raise ValueError("the nuisance terms and the penalty's null space are linearly dependent in the data")
+            raise ValueError(_NOT_UNIQUE if self.free == self._null_count else _DEPENDENT)
         self.complement = Complement(Y, Y.factor(q, inverse=True))
         self._fit_free = (v / s / sizes[:, None]) @ self.complement.dual
         A = self.operator
