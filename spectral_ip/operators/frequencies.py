@@ -16,7 +16,7 @@ from spectral_ip.operators.algebra import Scaled, factors
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.harmonic import Waves
 from spectral_ip.operators.kronecker import Kronecker
-from spectral_ip.spaces import CoordinateSpace, Space
+from spectral_ip.spaces import CoordinateSpace, Euclidean, Space
 
 EDGES = np.append(0, np.unique(np.round(2 ** (np.arange(128) / 4)))).astype(int)
 """Band b holds the frequencies from EDGES[b] to just below EDGES[b + 1]."""
@@ -35,15 +35,40 @@ def band_sizes(shape: tuple[int, ...]) -> Array:
     return np.diff(below)
 
 
+class Cosines(Operator):
+    """c ↦ Σ gain·c·cosine, with one gain for each band. It turns white noise into noise with that spectrum."""
+
+    exact_transpose = True
+    codomain: CoordinateSpace
+
+    def __init__(self, space: CoordinateSpace, gains: Array) -> None:
+        super().__init__(Euclidean(space.dim), space)
+        self._gains = gains
+
+    def matmat(self, block: Array) -> Array:
+        X = self.codomain
+        return X.factor(X.by_frequency(self._column * block, inverse=True), inverse=True)
+
+    def rmatmat(self, block: Array) -> Array:
+        X = self.codomain
+        scaled: Array = self._column * X.by_frequency(X.factor(block, inverse=True, adjoint=True))
+        return scaled
+
+    @functools.cached_property
+    def _column(self) -> Array:
+        column: Array = self._gains[bands_of(self.codomain.shape), None]
+        return column
+
+
 class CosineSample:
     """Some cosine coefficients of arrays of one shape: all of a band's, or `most` that are evenly spaced in it."""
 
     def __init__(self, shape: tuple[int, ...], most: int) -> None:
-        sizes, bands = band_sizes(shape), functools.reduce(np.maximum.outer, [_band(np.arange(n)) for n in shape])
+        sizes, bands = band_sizes(shape), bands_of(shape)
         counts = np.minimum(sizes, most)
         self._starts, self._weights = counts.cumsum() - counts, sizes / counts
         places = (np.arange(counts.sum()) - self._starts.repeat(counts) + 0.5) * self._weights.repeat(counts)
-        order = np.argsort(bands.astype(np.uint8), axis=None, kind="stable")
+        order = np.argsort(bands, kind="stable")
         self._index = order[places.astype(int) + (sizes.cumsum() - sizes).repeat(counts)]
 
     def of(self, block: Array, space: CoordinateSpace) -> Array:
@@ -105,6 +130,11 @@ def columns_of(V: Operator, columns: Array) -> Array:
 
 def _band(frequency: Array) -> Array:
     return np.searchsorted(EDGES, frequency, "right") - 1
+
+
+def bands_of(shape: tuple[int, ...]) -> Array:
+    """Return the band of each cosine, in the order of a flattened array."""
+    return np.ravel(functools.reduce(np.maximum.outer, [_band(np.arange(n)).astype(np.uint8) for n in shape]))
 
 
 def _of_waves(V: Waves, columns: Array, count: int) -> Array:

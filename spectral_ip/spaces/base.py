@@ -122,9 +122,10 @@ class CoordinateSpace(Space):
         """The number of coordinates."""
         return math.prod(self.shape)
 
-    def by_frequency(self, block: Array) -> Array:
-        """Turn orthonormal coordinates into others that run from smooth to rough along each axis."""
-        return transform(self.element(block, False), "cosine", tuple(range(len(self.shape)))).reshape(block.shape)
+    def by_frequency(self, block: Array, inverse: bool = False) -> Array:
+        """Turn orthonormal coordinates into others that run from smooth to rough along each axis, or go back."""
+        axes = tuple(range(len(self.shape)))
+        return transform(self.element(block, False), "cosine", axes, inverse=inverse).reshape(block.shape)
 
     def sparse_gram(self) -> Any:
         """Return G as a sparse matrix, or None if it is not one."""

@@ -154,11 +154,12 @@ class L2(FunctionSpace):
     def refined(self, growth: float | None = None) -> Self:
         return self.on(self.grid.refined(growth), self.density)
 
-    def by_frequency(self, block: Array) -> Array:
+    def by_frequency(self, block: Array, inverse: bool = False) -> Array:
         if all(side.has_cells for side in self.grid.sides):
-            return super().by_frequency(block)
-        cosines = functools.partial(transform, kind="cosine", axes=(0,))
-        actions = [cosines if side.has_cells else side.analysis.dot for side in self.grid.sides]
+            return super().by_frequency(block, inverse)
+        cosines = functools.partial(transform, kind="cosine", axes=(0,), inverse=inverse)
+        matrices = [None if side.has_cells else side.analysis for side in self.grid.sides]
+        actions = [cosines if M is None else (M.T if inverse else M).dot for M in matrices]
         return along_axes(actions, self.shape, block)
 
     def _key(self) -> tuple[Any, ...]:

@@ -108,7 +108,7 @@ class Sobolev(FunctionSpace):
                 "Use fewer nodes or a lower order, or measure t in units that make the interval longer"
             )
 
-    def by_frequency(self, block: Array) -> Array:
+    def by_frequency(self, block: Array, inverse: bool = False) -> Array:
         return block
 
     def refined(self, growth: float | None = None) -> Self:

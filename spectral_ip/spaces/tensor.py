@@ -27,8 +27,9 @@ class TensorProduct(CoordinateSpace):
         actions = [functools.partial(space.factor, inverse=inverse, adjoint=adjoint) for space in self.spaces]
         return along_axes(actions, [space.dim for space in self.spaces], block)
 
-    def by_frequency(self, block: Array) -> Array:
-        return along_axes([space.by_frequency for space in self.spaces], [space.dim for space in self.spaces], block)
+    def by_frequency(self, block: Array, inverse: bool = False) -> Array:
+        actions = [functools.partial(space.by_frequency, inverse=inverse) for space in self.spaces]
+        return along_axes(actions, [space.dim for space in self.spaces], block)
 
     def _key(self) -> tuple[Any, ...]:
         return self.spaces

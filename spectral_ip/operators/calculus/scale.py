@@ -61,8 +61,8 @@ class _Scale(CoordinateSpace):
             return self.base.factor(action(block), inverse=inverse, adjoint=adjoint)
         return np.asarray(action(self.base.factor(block, inverse=inverse, adjoint=adjoint)))
 
-    def by_frequency(self, block: Array) -> Array:
-        return self.base.by_frequency(block)
+    def by_frequency(self, block: Array, inverse: bool = False) -> Array:
+        return self.base.by_frequency(block, inverse)
 
     def _key(self) -> tuple[Any, ...]:
         return self.base, self.order, self._sample

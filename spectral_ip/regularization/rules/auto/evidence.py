@@ -8,7 +8,7 @@ from spectral_ip.linalg.arrays import Array
 from spectral_ip.linalg.threads import row_blocks
 from spectral_ip.regularization.rules.auto import hypotheses
 from spectral_ip.regularization.rules.auto.bands import Bands
-from spectral_ip.regularization.rules.auto.hypotheses import DECADES, EXACT, Constants
+from spectral_ip.regularization.rules.auto.hypotheses import DECADES, EXACT, Constants, Shapes
 
 DRAWS = 24
 _QUANTILES = (np.arange(DRAWS) + 0.5) / DRAWS
@@ -30,13 +30,22 @@ class _Table(NamedTuple):
     last_log: Array
 
 
+class Draws(NamedTuple):
+    """The variances of signal and noise, of shape (k, DRAWS, B), and the index of each draw's two shapes."""
+
+    signal: Array
+    noise: Array
+    signal_shape: Array
+    noise_shape: Array
+
+
 class Evidence:
     """The posterior over ratios, noises and signals, for each right-hand side. A factor on all variances is fitted."""
 
-    def __init__(self, bands: Bands, noise: float | None, c: Constants) -> None:
+    def __init__(self, bands: Bands, signals: Shapes, noises: Shapes, noise: float | None, c: Constants) -> None:
         spectrum, self._c = bands.spectrum, c
-        self._of_signal, self._signals = hypotheses.signals(bands, c)
-        self._of_noise, self._noises = hypotheses.noises(bands, c)
+        self._of_signal, self._signals, _ = signals
+        self._of_noise, self._noises, _ = noises
         self._of_ratio = hypotheses.ratios(spectrum.removed + 0 * spectrum.scale, c) - 1e6 * (~EXACT & (noise == 0))
         self._energy, self._m = bands.energy + _ROUNDING, spectrum.m
         self._stated = 2 * np.log(noise / spectrum.scale) + np.log(spectrum.m / _CENTRE) if noise else None
@@ -52,8 +61,8 @@ class Evidence:
         self._regularity = np.log(np.maximum(self._energy[np.arange(len(band)), band] / ceiling, 1))[:, None]
         self._over_ceiling = np.log(self._noises[band] * _CENTRE / ceiling[:, None])
 
-    def draw(self) -> tuple[Array, Array]:
-        """Return the variances of signal and noise, of shape (k, DRAWS, B), at fixed quantiles of the posterior."""
+    def draw(self) -> Draws:
+        """Return the hypotheses at fixed quantiles of the posterior."""
         plausible = self._screen()
         cells = np.flatnonzero(plausible.any(axis=0)).repeat(3)
         run, noise, signal = np.unravel_index(cells, (len(DECADES) // 3, self._noises.shape[1], len(self._of_signal)))
@@ -71,7 +80,8 @@ class Evidence:
             mass = (np.exp(np.maximum(scores, -60)) * plausible[part].take(cells, axis=1)).cumsum(axis=1)
             drawn[part] = [row.searchsorted(_QUANTILES * row[-1]) for row in mass]
             factor[part, :, 0] = np.exp(log_factor[np.arange(len(mass))[:, None], drawn[part]]) * (_CENTRE / self._m)
-        return factor * signals.T[drawn], factor * noises.T[drawn] + _ROUNDING / self._m
+        floor = _ROUNDING / self._m
+        return Draws(factor * signals.T[drawn], factor * noises.T[drawn] + floor, signal[drawn], noise[drawn])
 
     def _screen(self) -> Array:
         """Return which runs of three ratios may carry weight, judged by the middle one in single precision."""

@@ -58,10 +58,11 @@ class Constants:
 
 
 class Shapes(NamedTuple):
-    """The log priors of some shapes, and a column of variances for each."""
+    """The log priors of some shapes, a column of variances for each, and the mean by which that was divided."""
 
     priors: Array
     variances: Array
+    means: Array
 
 
 DECADES = np.arange(-5, 94) / 3
@@ -87,17 +88,17 @@ def signals(bands: Bands, c: Constants) -> Shapes:
     decades = max(np.log10(white.max() / white[white > 0].min()) / 2 - spread, 0)
     large = -c.per_decade * decades
     collinear = spectrum.ranks ** (np.array([[-0.5], [-1]]) * decades / np.log10(max(spectrum.ranks.max(), 2)))
-    return _stacked(
+    return stacked(
         bands,
         1e-34,
         (c.white * (_SOURCES.sum(axis=1) == 1), bands.mean(sources)),
         (0, bands.mean(corrections)),
         ([c.white, *[c.raised] * 3], white + of_x[0] * spectrum.m * np.array([[0], [1], [10], [100]])),
-        (c.smooth, _smooth(_SMOOTH_X, len(of_x)) @ of_x),
-        (c.wave, _waves(len(of_x)) @ of_x),
+        (c.smooth, smooth(_SMOOTH_X, len(of_x)) @ of_x),
+        (c.wave, waves(len(of_x)) @ of_x),
         (c.chosen + large, bands.inside[None]),
         (c.half + large, np.sqrt(white * bands.inside)[None]),
-        (c.chosen_smooth + large, _smooth(_SMOOTH_Y, len(of_y)) @ of_y),
+        (c.chosen_smooth + large, smooth(_SMOOTH_Y, len(of_y)) @ of_y),
         (c.units + large + c.per_spread * spread, bands.mean(collinear)),
     )
 
@@ -105,14 +106,19 @@ def signals(bands: Bands, c: Constants) -> Shapes:
 def noises(bands: Bands, c: Constants) -> Shapes:
     """Return the shapes of the noise, white first, with a row of priors for each of the `DECADES`."""
     white = np.maximum(bands.white, bands.white[bands.white > 0].min())
-    priors, variances = _stacked(
+    shapes = stacked(
         bands,
         1e-20,
-        ([0, c.red, c.red, c.red, c.smoothed, c.smoothed, c.blue], _colours(bands.y.shape[1]) @ bands.y.T),
+        ([0, c.red, c.red, c.red, c.smoothed, c.smoothed, c.blue], colours(bands.y.shape[1]) @ bands.y.T),
         (c.model, (white / (white + 1e-5 * white.max())) ** np.array([[0.35], [0.7]])),
     )
-    # Noise that is not much more than rounding error is white.
-    return Shapes(priors - np.outer(np.clip(2 * (DECADES - 8), 0, 8), np.arange(len(priors)) > 0), variances)
+    return by_ratio(shapes)
+
+
+def by_ratio(shapes: Shapes) -> Shapes:
+    """Return shapes of the noise with a row of priors for each ratio. Near rounding level only the first is likely."""
+    others = np.arange(len(shapes.priors)) > 0
+    return shapes._replace(priors=shapes.priors - np.outer(np.clip(2 * (DECADES - 8), 0, 8), others))
 
 
 def ratios(removed: Array, c: Constants) -> Array:
@@ -124,37 +130,39 @@ def ratios(removed: Array, c: Constants) -> Array:
     return np.interp(DECADES, [4, 8, 16], [0, c.fine, c.finest]) + c.exact * EXACT - faint
 
 
-def _frequencies(count: int) -> Array:
+def frequencies(count: int) -> Array:
+    """Return the middle frequency of each band."""
     centres: Array = (EDGES[:count] + EDGES[1 : count + 1] - 1) / 2
     return centres
 
 
 @cache
-def _smooth(shapes: tuple[tuple[float, ...], ...], count: int) -> Array:
+def smooth(shapes: tuple[tuple[float, ...], ...], count: int) -> Array:
     """Return the variance (1 + (k/corner)²)^−power at each frequency k, with more for the mean."""
-    k, (corner, power, offset) = _frequencies(count), np.array(shapes).T[..., None]
+    k, (corner, power, offset) = frequencies(count), np.array(shapes).T[..., None]
     variances: Array = (1 + (k / corner) ** 2) ** -power + offset * (k == 0)
     return variances
 
 
 @cache
-def _waves(count: int) -> Array:
+def waves(count: int) -> Array:
     """Return the variances of an oscillation, for each half octave of its frequency, on a smooth or a white x."""
     index, sizes = np.arange(count), np.diff(EDGES[: count + 1])
     peaks = np.exp(-((index - index[5::2, None]) ** 2) / 3)
     peaks /= (peaks @ sizes)[:, None]
-    return np.vstack([_smooth(((1, 2, 0),), count) + peaks / 3, 1 / sizes.sum() + 10 * peaks[6:]])
+    return np.vstack([smooth(((1, 2, 0),), count) + peaks / 3, 1 / sizes.sum() + 10 * peaks[6:]])
 
 
 @cache
-def _colours(count: int) -> Array:
+def colours(count: int) -> Array:
     """Return the spectra of white, autoregressive, smoothed and differenced noise."""
-    angle = np.pi * _frequencies(count) / EDGES[count]
+    angle = np.pi * frequencies(count) / EDGES[count]
     red = [1 / (1 + rho**2 - 2 * rho * np.cos(angle)) for rho in (0, 0.4, 0.7, 0.9)]
     return np.array([*red, (1 + angle**2) ** -2 + 0.01, np.exp(-((1.5 * angle) ** 2)) + 1e-5, 1.1 - np.cos(angle)])
 
 
-def _stacked(bands: Bands, least: float, *groups: tuple[Any, Array]) -> Shapes:
+def stacked(bands: Bands, least: float, *groups: tuple[Any, Array]) -> Shapes:
+    """Return groups of log priors and rows of variances as one table, in which no variance is below `least`."""
     rows = np.concatenate([rows for _, rows in groups])
-    means = rows @ bands.count / bands.count.sum()
-    return Shapes(np.concatenate([np.full(len(rows), p) for p, rows in groups]), rows.T / (means + 1e-300) + least)
+    means = rows @ bands.count / bands.count.sum() + 1e-300
+    return Shapes(np.concatenate([np.full(len(rows), p) for p, rows in groups]), rows.T / means + least, means)

@@ -8,7 +8,7 @@ from spectral_ip.regularization.families.base import Candidates
 from spectral_ip.regularization.families.spectrum import Spectrum
 from spectral_ip.regularization.rules.auto.bands import Bands
 from spectral_ip.regularization.rules.auto.evidence import DRAWS, Evidence
-from spectral_ip.regularization.rules.auto.hypotheses import Constants
+from spectral_ip.regularization.rules.auto.hypotheses import Constants, noises, signals
 
 _CANCELLATION = 1e-14
 _ENTRIES_IN_CACHE = 2**15
@@ -26,7 +26,7 @@ class Risk:
 
     def __init__(self, spectrum: Spectrum, noise_level: float | None, c: Constants) -> None:
         bands = Bands(spectrum)
-        signal, noise = Evidence(bands, noise_level, c).draw()
+        signal, noise, *_ = Evidence(bands, signals(bands, c), noises(bands, c), noise_level, c).draw()
         fitted = (signal / (signal + noise)) @ bands.count
         self.divided = bool((fitted.max(axis=1) > 3 * fitted.min(axis=1)).any())
 
