@@ -1,56 +1,89 @@
-"""Monte Carlo: do the 95% bands cover what they claim to?
+"""The figures of docs/uncertainty.md: how often the 95% bands hold the true solution, and how wide they are.
 
-A noise band claims to hold the noise-free regularised solution. The posterior band claims to hold a truth drawn
-from the prior. The noise level is estimated afresh from every draw.
-With bounds, only nodes whose target is off the bound count.
+python validation/band_coverage.py [SECTION ...]. The atlas's trials come from the half on which nothing was fitted.
 """
 
+import sys
+
+import atlas
 import numpy as np
 from reporting import conclude
+from threadpoolctl import threadpool_limits
 
 import spectral_ip as sip
 
-DRAWS, NOISE, LAM = 1000, 2e-3, 1e-5
-BOUNDED_DRAWS = 200
-rng = np.random.default_rng(0)
-X = sip.L2((0, 1), n=40)
-A = sip.IntegralOperator(lambda s, t: np.exp(-50 * (s - t) ** 2), X, np.linspace(0, 1, 100))
-exact = A @ (lambda t: np.sin(np.pi * t) ** 2)
-problem = sip.prepare(A)
+
+def trials(noise, count, half=atlas.UNFITTED):
+    """Return a random sample of the trials with this kind of noise, each as a sheet and a column."""
+    pairs = [(sheet, j) for sheet in atlas.sheets(half, 2) for j in np.flatnonzero(sheet.noise == noise)]
+    return [pairs[i] for i in np.random.default_rng(0).permutation(len(pairs))[:count]]
 
 
-def coverage(band_and_target, draws=DRAWS):
-    pairs = (band_and_target() for _ in range(draws))
-    return np.mean([(lower <= target) & (target <= upper) for (lower, upper), target in pairs])
+def judged(solution, truth):
+    """Return the share of the nodes at which the band holds the truth, and the size of `std` over the error."""
+    lower, upper = solution.band()
+    size = np.linalg.norm(solution.std()) / np.linalg.norm(solution.x - truth)
+    return np.mean((lower <= truth) & (truth <= upper)), size
 
 
-def noise_band(filter):
-    target = problem.solve(exact, filter).x
-    return coverage(lambda: (problem.solve(exact + NOISE * rng.standard_normal(100), filter).band(), target))
+def show(label, results):
+    shares, sizes = np.transpose(results)
+    figures = shares.mean(), np.mean(shares >= 0.75), np.median(sizes)
+    print("| {} | {} | {:.1%} | {:.1%} | {:.2f} |".format(label, len(shares), *figures), flush=True)
+    return figures
 
 
-def posterior_band():
-    # With 100 samples weighted 1/100, the noise along a unit vector is NOISE/10.
-    truth = NOISE / 10 / np.sqrt(LAM) * rng.standard_normal(40) / np.sqrt(X.weights)
-    solution = problem.solve(A @ truth + NOISE * rng.standard_normal(100), sip.Tikhonov(LAM))
-    return solution.posterior().band(), truth
+def white():
+    found = [judged(sip.solve(s.A, s.y[:, j]), s.x[:, j]) for s, j in trials("white", 400)]
+    share, mostly, size = show("white noise", found)
+    return {
+        "with white noise, bands hold at 90% of the nodes": share >= 0.9,
+        "and at 75% in nine trials of ten": mostly >= 0.9,
+        "their size is at most twice the error in the median": size <= 2,
+    }
 
 
-def bounded_band():
-    bounded, filter = sip.prepare(A, bounds=(0, None)), sip.Tikhonov(LAM)
-    target = bounded.solve(exact, filter).x
-
-    def draw():
-        lower, upper = bounded.solve(exact + NOISE * rng.standard_normal(100), filter).spread(100).band()
-        return (lower[target > 0], upper[target > 0]), target[target > 0]
-
-    return coverage(draw, BOUNDED_DRAWS)
+def coloured():
+    found = [judged(sip.solve(s.A, s.y[:, j]), s.x[:, j]) for s, j in trials("coloured", 300)]
+    return {"with coloured noise, at 85%": show("coloured noise", found)[0] >= 0.85}
 
 
-# The default rule's λ leaves a bias in the residual, which the estimate of the noise must see through.
-usual = problem.solve(exact + NOISE * np.random.default_rng(1).standard_normal(100)).filter
-filters = [usual, sip.Tikhonov(LAM), sip.TSVD(rank=9), sip.Landweber(5000), sip.NuMethod(150)]
-shares = {f"noise band, {filter}": noise_band(filter) for filter in filters}
-shares["posterior band"] = coverage(posterior_band)
-shares["bootstrap band, x ≥ 0"] = bounded_band()
-conclude({f"{name}: {share:.1%}": 0.93 <= share <= 0.97 for name, share in shares.items()})
+def positive():
+    """Each true solution is cut off at zero, and keeps its noise."""
+    found = []
+    for sheet, j in trials("white", 100):
+        if (truth := sheet.x[:, j].clip(0)).any():
+            y = sheet.y[:, j] + sheet.A @ (truth - sheet.x[:, j])
+            found.append(judged(sip.solve(sheet.A, y, bounds=(0, None)), truth))
+    return {"with x ≥ 0, at 85%": show("x ≥ 0", found)[0] >= 0.85}
+
+
+def catalogue():
+    least = 1.0
+    for name in sip.problems.PROBLEMS:
+        problem = sip.problems.named(name, 32 if name in ("deblur", "tomography") else 64)
+        for noise in (1e-1, 1e-2, 1e-3, 1e-4):
+            solutions = (sip.solve(problem.operator, problem.noisy(noise, seed=seed)) for seed in range(5))
+            least = min(least, show(f"{name}, {noise:g}", [judged(one, problem.solution) for one in solutions])[0])
+    return {f"on each test problem, at each noise level, at 85%; the least is {least:.1%}": least >= 0.85}
+
+
+def smoothness():
+    checks = {}
+    for noise, most in (("white", 0.8), ("coloured", 1.0)):
+        ratios = []
+        for sheet, j in trials(noise, 300):
+            x = [sip.solve(sheet.A, sheet.y[:, j], penalty=penalty).x for penalty in ("auto", None)]
+            ratios.append(atlas.ratios(*sheet.errors(np.transpose(x), [j, j])))
+        mean = np.exp(np.log(ratios).mean())
+        print(f"| {noise} | {len(ratios)} | {mean:.2f} | {np.mean(np.greater(ratios, 2)):.1%} |", flush=True)
+        checks[f"with {noise} noise, penalty='auto' has at most {most} times the default's error"] = mean <= most
+    return checks
+
+
+if __name__ == "__main__":
+    threadpool_limits(1)
+    sections, checks = {f.__name__: f for f in (white, coloured, positive, catalogue, smoothness)}, {}
+    for name in sys.argv[1:] or sections:
+        checks |= sections[name]()
+    conclude(checks)

@@ -1,5 +1,6 @@
 """One figure of a solution: the data and fit, the residual, and x with its band."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,12 +15,12 @@ from spectral_ip.regularization.uncertainty.diagnostics import observed_at
 from spectral_ip.spaces import RKHS, FunctionSpace
 from spectral_ip.spaces.grids import Interval
 
-_BANDS = {"noise": "noise, bias left out", "posterior": "posterior, bias included"}
+_BANDS = {"error": "error, bias included", "noise": "noise, bias left out", "posterior": "posterior, bias included"}
 
 
 def summary(
     solution: Solution,
-    band: str | None = "noise",
+    band: str | None = "error",
     level: float = 0.95,
     truth: Any = None,
     labels: tuple[str, str] = ("s", "t"),
@@ -29,8 +30,8 @@ def summary(
 
     Parameters
     ----------
-    band : {"noise", "posterior", None}
-        The scatter due to noise, which leaves out the bias; or Tikhonov's posterior, which includes it.
+    band : {"error", "noise", "posterior", None}
+        The error about the true solution; the scatter due to noise alone; or Tikhonov's own posterior.
         Images and complex solutions have none.
     level : float
         The band's probability.
@@ -40,15 +41,16 @@ def summary(
     ax : three axes, optional
     """
     if band not in (*_BANDS, None):
-        raise ValueError(f"unknown band {band!r}; choose from noise, posterior or None")
+        raise ValueError(f"unknown band {band!r}; choose from error, noise, posterior or None")
     if np.ndim(solution.dof):
         raise ValueError("plot draws one right-hand side; pick it with column(j)")
     left, middle, right = style.panels(1, 3, (4.3, 3.5))[1] if ax is None else ax
     try:
         noise = solution.noise
     except ValueError:
-        noise = band = None
+        noise, band = None, band if band == "error" else None
     _data(solution, noise, left, middle, style.text(labels[0]))
+    middle.set_title(textwrap.fill(solution.remark, 40), color=style.colour(1), fontsize="small")
     _unknown(solution, band, level, truth, right, style.text(labels[1]))
     return [left, middle, right]
 
@@ -97,7 +99,8 @@ def _unknown(solution: Solution, band: str | None, level: float, truth: Any, ax:
     where = t if t is not None else X.nodes if isinstance(X, FunctionSpace) and on_line else np.arange(len(x))
     order = np.argsort(where)
     if band is not None and not np.iscomplexobj(x):
-        lower, upper = (solution.posterior() if band == "posterior" else solution.spread()).band(level, t)
+        spreads: Any = {"error": solution.error, "noise": solution.spread, "posterior": solution.posterior}
+        lower, upper = spreads[band]().band(level, t)
         shade: dict[str, Any] = {
             "color": style.colour(0),
             "alpha": 0.25,

@@ -16,10 +16,11 @@ from spectral_ip.regularization.families.fit import Fit
 from spectral_ip.regularization.model.model import Model
 from spectral_ip.regularization.routes.base import Settings
 from spectral_ip.regularization.rules import Rule
-from spectral_ip.regularization.uncertainty.diagnostics import Diagnostics, diagnose
+from spectral_ip.regularization.uncertainty.diagnostics import Diagnostics, complaint, diagnose
+from spectral_ip.regularization.uncertainty.error import error
 from spectral_ip.regularization.uncertainty.propagation import Propagation
 from spectral_ip.regularization.uncertainty.spread import Band, Estimate, Spread
-from spectral_ip.spaces import Block
+from spectral_ip.spaces import Block, CoordinateSpace
 
 
 class Prepared(Protocol):
@@ -139,23 +140,35 @@ class Solution:
         It is exact for linear filters, unless the problem is so large that `draws` random probes stand in. With bounds
         or CGLS it comes from `draws` bootstrap solutions.
         """
-        return self._spread if draws is None else self._propagation.noise(draws)
+        return self._noise if draws is None else self._propagation.noise(draws)
 
     def std(self, t: Any = None) -> Any:
-        """Return the standard deviation due to noise of each entry of x, or of x at the points t."""
-        return self._spread.std(t) if self._single else self._each(lambda one: one.std(t))
+        """Return the root mean square error of each entry of x, or of x at the points t.
+
+        It is the error about the true solution: noise, bias, the part of x that the data do not see, and the doubt
+        about its smoothness and about the noise. For full-rank least squares it is the classical standard error.
+        """
+        return self._error.std(t) if self._single else self._each(lambda one: one.std(t))
 
     def band(self, level: float = 0.95, t: Any = None) -> Band:
-        """Return pointwise intervals for the noise-free regularised solution; they leave out the bias."""
-        return self._spread.band(level, t) if self._single else Band(*self._each(lambda one: one.band(level, t)))
+        """Return pointwise intervals for the true solution, of the width that `std` gives."""
+        return self._error.band(level, t) if self._single else Band(*self._each(lambda one: one.band(level, t)))
 
     def covariance(self) -> Operator:
-        """Return the covariance of x due to noise: Var⟨u, x⟩ = ⟨u, Cu⟩."""
-        return self._spread.covariance()
+        """Return the operator C for which ⟨u, Cu⟩ is the mean square error of ⟨u, x⟩."""
+        return self._error.covariance()
 
     def functional(self, u: Any) -> Estimate:
-        """Return ⟨u, x⟩ and its standard deviation due to noise; on L², that of ∫u·x."""
-        return self._spread.functional(u)
+        """Return ⟨u, x⟩ and its error about the true value; on L², that of ∫u·x."""
+        return self._error.functional(u)
+
+    def propagate(self, function: Callable[[Any], Any]) -> Estimate:
+        """Return function(x) and its error, for any function of an array like x: a mean size, a peak's position."""
+        return self._error.propagate(function)
+
+    def error(self) -> Spread:
+        """Return the distribution behind `std` and `band`, which also gives samples and the nuisance terms' errors."""
+        return self._error
 
     def resolution(self) -> Operator:
         """Return the operator R with E[x] − x₀ = R(x_true − x₀); I − R is the bias."""
@@ -193,8 +206,18 @@ class Solution:
         return Propagation(self.fits[0], self.problem.settings.seed)
 
     @cached_property
-    def _spread(self) -> Spread:
+    def _noise(self) -> Spread:
         return self._propagation.noise(None)
+
+    @cached_property
+    def _error(self) -> Spread:
+        return error(self._propagation)
+
+    @cached_property
+    def remark(self) -> str:
+        """Why the residual is plainly not noise, or else empty. The model may be wrong, or λ too large."""
+        on_coordinates = isinstance(self.problem.operator.codomain, CoordinateSpace)
+        return complaint(self._propagation) if self._single and on_coordinates else ""
 
     def __repr__(self) -> str:
         figures = {
@@ -204,7 +227,8 @@ class Solution:
         }
         shown = ", ".join(f"{name}={brief(value)}" for name, value in figures.items())
         rule = "" if self.rule is None else f" by {self.rule.name}"
-        return f"Solution({type(self.filter).__name__}{rule}, {shown}, method={self.method!r})"
+        remark = self.remark and f"; {self.remark}"
+        return f"Solution({type(self.filter).__name__}{rule}, {shown}, method={self.method!r}{remark})"
 
 
 def brief(value: Any) -> str:

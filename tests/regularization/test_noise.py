@@ -16,8 +16,8 @@ def test_exact_data_keep_their_space_and_have_no_scatter(zero, bounds):
     if bounds is None:
         np.testing.assert_allclose(solution.x, right, rtol=1e-10)
     assert not np.any(solution.noise)
-    assert solution.std().max() < 1e-12
-    np.testing.assert_allclose(solution.band(), [solution.x] * 2, atol=1e-11)
+    assert solution.spread().std().max() < 1e-12
+    np.testing.assert_allclose(solution.spread().band(), [solution.x] * 2, atol=1e-11)
     found = solution.diagnostics()
     assert (found.chi_squared, found.noise_ratio) == (None, None)
     assert np.isnan(found.whiteness_p)

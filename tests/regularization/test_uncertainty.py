@@ -23,10 +23,10 @@ def test_against_the_matrix_of_the_solver(name, options, complex):
     zero, units = problem.solve(np.zeros(M), filter), problem.solve(np.eye(M), filter)
     G, solution, u = units.x - zero.x[:, None], problem.solve(DATA, filter), normal(4, N)
     covariance = G * SIGMA**2 @ G.conj().T
-    assert solution.std() == pytest.approx(np.sqrt(covariance.diagonal().real))
-    assert solution.covariance() @ u == pytest.approx(covariance @ X.lower(u[:, None])[:, 0])
+    assert solution.spread().std() == pytest.approx(np.sqrt(covariance.diagonal().real))
+    assert solution.spread().covariance() @ u == pytest.approx(covariance @ X.lower(u[:, None])[:, 0])
     assert solution.resolution().to_matrix() == pytest.approx(G @ MATRIX)
-    assert solution.functional(u).std == pytest.approx(np.linalg.norm(X.inner(u, G) * SIGMA))
+    assert solution.spread().functional(u).std == pytest.approx(np.linalg.norm(X.inner(u, G) * SIGMA))
     assert X.inner(solution.averaging_kernel(3), u) == pytest.approx((G @ MATRIX @ u)[3])
     if options:
         expected = np.linalg.norm((units.nuisance - zero.nuisance[:, None]) * SIGMA, axis=1)
@@ -57,7 +57,7 @@ def test_rkhs_posterior_is_the_gaussian_process():
     solution = sip.solve(sip.SamplingOperator(GAUSS, x), np.sin(5 * x), sip.Tikhonov(lam), noise=sigma)
     weights = np.linalg.solve(GAUSS.kernel(x) + 15 * lam * np.eye(15), GAUSS.kernel(x, t))
     variance = sigma**2 / (15 * lam) * (1 - np.sum(weights * GAUSS.kernel(x, t), axis=0))
-    assert solution.std(t) == pytest.approx(sigma * np.linalg.norm(weights, axis=0), rel=1e-6)
+    assert solution.spread().std(t) == pytest.approx(sigma * np.linalg.norm(weights, axis=0), rel=1e-6)
     assert solution.posterior().std(t) == pytest.approx(np.sqrt(variance), rel=1e-6)
     assert solution.posterior().samples(4000, t).std(axis=1) == pytest.approx(np.sqrt(variance), rel=0.06)
 
@@ -74,10 +74,10 @@ def test_off_the_grid():
 def test_matrix_free_route_agrees(monkeypatch, options):
     A, _, y = summation(40)
     exact = sip.solve(A, y, sip.Tikhonov(1e-2), noise=0.01, **options)
-    expected = exact.std(), exact.posterior().std(), exact.averaging_kernel(7)
+    expected = exact.spread().std(), exact.posterior().std(), exact.averaging_kernel(7)
     monkeypatch.setattr(linear, "_DECOMPOSE_UP_TO", 0)
     solution = sip.solve(A, y, sip.Tikhonov(1e-2), noise=0.01, method="golub-kahan", **options)
-    found = solution.std(), solution.posterior().std(), solution.averaging_kernel(7)
+    found = solution.spread().std(), solution.posterior().std(), solution.averaging_kernel(7)
     assert max(map(relative_error, found, expected)) < 1e-6
     assert relative_error(solution.spread(draws=30).std(), expected[0]) < 0.25
 
@@ -98,7 +98,7 @@ def test_bootstrap_matches_repeated_experiments(filter, bounds):
     A, x, _ = gravity(24)
     problem, data = sip.prepare(A, noise=0.02, bounds=bounds), (A @ x)[:, None] + 0.02 * normal(0, 24, 400)
     solution = problem.solve(data[:, 0], filter)
-    assert relative_error(solution.std(), problem.solve(data, filter).x.std(axis=1)) < 0.25
+    assert relative_error(solution.spread().std(), problem.solve(data, filter).x.std(axis=1)) < 0.25
     assert solution.band().lower.min() >= (bounds or [-np.inf])[0]
     with pytest.raises(ValueError, match="linear"):
         solution.resolution()
@@ -115,7 +115,7 @@ def test_several_right_hand_sides():
 
 def test_refusals():
     with pytest.raises(ValueError, match="cannot be estimated"):
-        sip.solve(np.eye(3), [1, 2, 3]).std()
+        sip.solve(np.eye(3), [1, 2, 3]).spread()
     with pytest.raises(ValueError, match="only Tikhonov"):
         sip.solve(MATRIX, DATA, "tsvd").posterior()
 
@@ -146,7 +146,7 @@ def test_structure_gives_the_dense_deviations(boundary):
     dense, y = sip.asoperator(A.to_matrix(), A.domain, A.codomain), normal(0, 6, 8)
     fast, plain = (sip.solve(B, y, sip.Tikhonov(0.5), noise=0.1) for B in (A, dense))
     assert fast.spread().known is not None
-    assert fast.std() == pytest.approx(plain.std())
+    assert fast.spread().std() == pytest.approx(plain.spread().std())
     assert fast.posterior().std() == pytest.approx(plain.posterior().std())
 
 

@@ -1,5 +1,6 @@
 """A family at the positions chosen."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
@@ -70,12 +71,16 @@ class Solver(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A family with a position for each right-hand side. If it did not settle, `unsettled` says why."""
+    """A family with a position for each right-hand side. If it did not settle, `unsettled` says why.
+
+    `guide()` returns the default Tikhonov fit of the same data, where the family does not hold one itself.
+    """
 
     family: Family
     choice: Choice
     solver: Solver
     unsettled: str = ""
+    guide: Callable[[], "Fit"] | None = None
 
     @property
     def model(self) -> Model:

@@ -145,7 +145,10 @@ class StandardForm:
 
     def lift(self, to_z: Operator) -> tuple[Operator, Operator | None]:
         """Return `restore`'s linear dependence on z, after `to_z`: the maps to x and to the nuisance coefficients."""
-        x = to_z if self.penalty is None or self.implicit else Product(self.penalty.inverse, to_z)
+        return self.completed(to_z if self.penalty is None or self.implicit else Product(self.penalty.inverse, to_z))
+
+    def completed(self, x: Operator) -> tuple[Operator, Operator | None]:
+        """Return the same for a map that already ends in x, whose unpenalised part is then fitted anew."""
         if (free := self.free_part()) is None:
             return x, None
         taken = -Product(self.weighted, x)
@@ -170,7 +173,10 @@ class StandardForm:
 
     def restore(self, z: Block, y: Block) -> tuple[Block, Array | None]:
         """Return x, and the coefficients of the nuisance terms if there are any."""
-        x = z if self.penalty is None or self.implicit else self.penalty.inverse.matmat(z)
+        return self.complete(z if self.penalty is None or self.implicit else self.penalty.inverse.matmat(z), y)
+
+    def complete(self, x: Block, y: Block) -> tuple[Block, Array | None]:
+        """Return x with its unpenalised part fitted to the data, and the nuisance coefficients."""
         terms = None
         if self.complement is not None:
             c = self._fit_free @ (y - self.weighted.matmat(x))

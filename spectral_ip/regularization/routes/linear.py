@@ -1,10 +1,11 @@
 """The fit of an expansion, and how it is repeated for other data."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
+from spectral_ip.filters import Tikhonov
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.linalg.conjugate import conjugate_gradients
 from spectral_ip.operators import Identity, Operator, SingularSystem
@@ -29,7 +30,11 @@ _DECOMPOSE_UP_TO = 3e10
 def fitted(request: Request, expansion: Expansion) -> Fit:
     """Return the request's filter on these data, at the position asked for."""
     family = bind(request.filter, expansion)
-    return Fit(family, request.choose(family), _Again(request))
+    return Fit(family, request.choose(family), _Again(request), guide=partial(_guide, request, expansion.data))
+
+
+def _guide(request: Request, data: Data) -> Fit:
+    return next(replace(request.guided(), filter=Tikhonov(), columns=1).fits(data))
 
 
 @dataclass(frozen=True)

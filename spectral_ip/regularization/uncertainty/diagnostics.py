@@ -11,8 +11,12 @@ from spectral_ip.linalg.arrays import Array, magnitudes, rounding_level
 from spectral_ip.linalg.printing import legible
 from spectral_ip.operators import Operator, SamplingOperator
 from spectral_ip.operators.algebra import Product, Scaled
+from spectral_ip.regularization.model.model import Model
 from spectral_ip.regularization.uncertainty.residuals import Residuals
 from spectral_ip.spaces import FunctionSpace, coordinates
+
+_EXACT = 1e-7
+"""A residual that is a smaller share of the data needs no remark."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,6 +89,33 @@ def diagnose(residuals: Residuals) -> Diagnostics:
     return Diagnostics(chi_squared, mean, p, ratio, ratio_p, correlation, whiteness_p, *_picard(residuals))
 
 
+def complaint(residuals: Residuals) -> str:
+    """Return in a few words why the residual is plainly not noise, or nothing.
+
+    A quick look comes first. What it finds is then checked without the filter's bias, where refits are cheap.
+    """
+    fit, model = residuals.fit, residuals.model
+    residual = residuals.y - model.predict(*fit.solutions)
+    size, count = model.white.norms(residual)[0], residuals.Y.dim
+    if size <= _EXACT * model.white.norms(residuals.y)[0]:
+        return ""
+    if model.noise:
+        excess = size / model.noise / np.sqrt(count)
+        if excess < 0.5:
+            return ""
+        if excess > 2 + 4 / np.sqrt(count) and residuals.estimate and residuals.estimate[0] > 2 * model.noise:
+            return f"the residual is {excess:.2g} times the stated noise"
+    correlation = _correlations(model, residual)[0]
+    if correlation < max(0.5, 3.5 / np.sqrt(count)) or model.noise == 0:
+        return ""
+    if fit.solver.is_quick(fit):
+        correlation, p = _whiteness(residuals)
+        plain = correlation > 0.5 and p < 1e-3
+    else:
+        plain = correlation > 0.8 and fit.chosen.dof.item() < count / 2
+    return f"the residual is not white noise: neighbours correlate by {correlation:.2f}" if plain else ""
+
+
 def observed_at(A: Operator) -> Array | None:
     """Return the abscissae of the data, if they lie on a line and the operator knows them."""
     while isinstance(A, Product | Scaled) and not isinstance(A.codomain, FunctionSpace):
@@ -98,32 +129,33 @@ def _two_sided(ratio: float, dof: float) -> float:
     return 2 * float(min(tail(dof / 2, ratio * dof / 2) for tail in (special.gammainc, special.gammaincc)))
 
 
+def _correlations(model: Model, block: Array) -> Array:
+    """Return the correlation of neighbouring entries of each weighted residual."""
+    Y, points = coordinates(model.white, "diagnostics"), observed_at(model.operator)
+    order = np.argsort(points, kind="stable") if points is not None and len(points) == Y.dim else slice(None)
+    white = Y.factor(block)[order]
+    white = Y.element(white / magnitudes(white), False)
+    axes = tuple(range(len(Y.shape)))
+    rows = [np.moveaxis(white, axis, 0) for axis in axes]
+    neighbours = sum((row[1:] * row[:-1].conj()).real.sum(axis=axes) for row in rows) / len(axes)
+    ratios: Array = neighbours / (np.abs(white) ** 2).sum(axis=axes).clip(min=1e-300)
+    return ratios
+
+
 def _whiteness(residuals: Residuals) -> tuple[float, float]:
     """Fitting leaves even white noise anticorrelated, so the test is calibrated by fitting simulated noise."""
     fit, model, A = residuals.fit, residuals.model, residuals.model.operator
-    Y, points = coordinates(model.white, "diagnostics"), observed_at(A)
-    order = np.argsort(points, kind="stable") if points is not None and len(points) == Y.dim else slice(None)
-
-    def correlations(block: Array) -> Array:
-        white = Y.factor(block)[order]
-        white = Y.element(white / magnitudes(white), False)
-        axes = tuple(range(len(Y.shape)))
-        rows = [np.moveaxis(white, axis, 0) for axis in axes]
-        neighbours = sum((row[1:] * row[:-1].conj()).real.sum(axis=axes) for row in rows) / len(axes)
-        ratios: Array = neighbours / (np.abs(white) ** 2).sum(axis=axes).clip(min=1e-300)
-        return ratios
-
-    observed = correlations(residuals.cleaned)[0]
+    observed = _correlations(model, residuals.cleaned)[0]
     if model.noise == 0:
         return float(observed), np.nan
     most = 200 if fit.family.linear else 40
-    draws = int(np.clip(1e5 / Y.dim, 8, most)) if fit.solver.is_quick(fit) else 8
+    draws = int(np.clip(1e5 / len(residuals.y), 8, most)) if fit.solver.is_quick(fit) else 8
     signal = residuals.y - residuals.cleaned
     if fit.family.linear:
         # Solving again would smooth the fit twice, and add that bias to the residual.
         signal = signal * 0 + (0 if model.prior is None else A.matmat(model.prior))
     data = residuals.simulate(signal, draws)
-    simulated = correlations(residuals.clean(data, fit.refit(data).fitted))
+    simulated = _correlations(model, residuals.clean(data, fit.refit(data).fitted))
     scatter = simulated.std(ddof=1) * np.sqrt(1 + 1 / draws)
     score = abs(observed - simulated.mean()) / scatter if scatter else 0.0
     return float(observed), 2 * float(special.stdtr(draws - 1, -score))

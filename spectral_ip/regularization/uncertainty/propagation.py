@@ -13,11 +13,10 @@ from spectral_ip.operators.finite_rank import synthesis
 from spectral_ip.operators.singular import Factored
 from spectral_ip.regularization.uncertainty.pointwise import entry_deviations
 from spectral_ip.regularization.uncertainty.residuals import Residuals
-from spectral_ip.regularization.uncertainty.spread import Source, Spread, sampling_at
+from spectral_ip.regularization.uncertainty.spread import DRAWS, EXACT_UP_TO, Source, Spread, sampling_at
 from spectral_ip.spaces import CoordinateSpace, Euclidean, coordinates
 
-_DRAWS, _DRAWS_BY_SOLVING, _BOOTSTRAP, _LARGE_BOOTSTRAP = 200, 50, 200, 50
-_EXACT_UP_TO = 5000
+_DRAWS_BY_SOLVING, _BOOTSTRAP, _LARGE_BOOTSTRAP = 50, 200, 50
 
 
 class Propagation(Residuals):
@@ -37,7 +36,7 @@ class Propagation(Residuals):
         if not self.fit.family.linear:
             return self._bootstrap(draws)
         to_z, _, gains, _ = self.fit.sensitivity
-        return self._spread("noise", self._sources(to_z), draws, self._structured(gains))
+        return self.spread("noise", self.sources(to_z), draws, self.structured(gains))
 
     def posterior(self, draws: int | None) -> Spread:
         """Return the posterior under the prior L(x − x₀) ~ N(0, η²/λ)."""
@@ -53,10 +52,10 @@ class Propagation(Residuals):
         if system is None:
             # Perturbing both the data and the prior's centre draws from the posterior.
             from_prior = from_prior or (Product(to_z, A) - Identity(A.domain)) / np.sqrt(lam)
-            return self._spread("posterior", (*self._sources(to_z), self.form.lift(from_prior)), draws, None)
+            return self.spread("posterior", (*self.sources(to_z), self.form.lift(from_prior)), draws, None)
         values = 1 / np.hypot(system.sigma, np.sqrt(lam))
         root = Factored(SingularSystem(system.right, values, system.right, system.method, outside=lam**-0.5))
-        return self._spread("posterior", self._sources(root), draws, self._structured(values, lam**-0.5))
+        return self.spread("posterior", self.sources(root), draws, self.structured(values, lam**-0.5))
 
     def resolution(self) -> Operator:
         """Return R with E[x] − x₀ = R(x_true − x₀)."""
@@ -64,7 +63,7 @@ class Propagation(Residuals):
             raise ValueError(
                 "resolution needs a linear filter; with bounds or CGLS the solution is not linear in the data"
             )
-        return Product(Sum(*(source.x for source in self._sources(self.fit.sensitivity.to_z))), self.form.weighted)
+        return Product(Sum(*(source.x for source in self.sources(self.fit.sensitivity.to_z))), self.form.weighted)
 
     def averaging_kernel(self, t: Any) -> Any:
         """Return the element k with E[x(t)] = ⟨k, x_true⟩."""
@@ -79,11 +78,12 @@ class Propagation(Residuals):
         reading = sampling.rmatmat(np.eye(int(np.prod(shape))))
         return R.domain.element(R.domain.riesz(R.rmatmat(reading)), shape == ())
 
-    def _sources(self, to_z: Operator) -> tuple[Source, ...]:
+    def sources(self, to_z: Operator) -> tuple[Source, ...]:
+        """Return the maps from the data to x and the nuisance coefficients: through z, and through the free terms."""
         free = self.form.free_part()
         return (Source(*self.form.lift(to_z)), *([] if free is None else [Source(*free)]))
 
-    def _structured(self, gains: Array | None, outside: float = 0.0) -> Array | None:
+    def structured(self, gains: Array | None, outside: float = 0.0) -> Array | None:
         """Return the deviations of V·diag(gains)·ξ + outside·(I − VV*)ξ, if V's form gives its squared entries."""
         X, system = self.form.operator.domain, self.fit.sensitivity.system
         weights = getattr(X, "weights", None)
@@ -97,21 +97,14 @@ class Propagation(Residuals):
         deviations: Array = scale * np.sqrt(sums[:, 0].clip(0) + (outside / scale) ** 2 * beyond)
         return deviations
 
-    def _spread(self, kind: str, sources: Any, draws: int | None, known: Array | None) -> Spread:
+    def spread(self, kind: str, sources: Any, draws: int | None, known: Array | None, level: Any = None) -> Spread:
+        """Return the spread of these sources; by default at the level of the noise."""
         by_solving = self.fit.sensitivity.system is None
-        draws = as_count(draws or (_DRAWS_BY_SOLVING if by_solving else _DRAWS), "draws", least=2)
+        draws = as_count(draws or (_DRAWS_BY_SOLVING if by_solving else DRAWS), "draws", least=2)
         sources = tuple(Source(*source) for source in sources)
-        return Spread(
-            self.model,
-            self.x,
-            self.seed,
-            kind,
-            sources,
-            *self.level,
-            draws,
-            draws if by_solving else _EXACT_UP_TO,
-            known,
-        )
+        level, dof = level or self.level
+        exact_up_to = draws if by_solving else EXACT_UP_TO
+        return Spread(self.model, self.x, self.seed, kind, sources, level, dof, draws, exact_up_to, known)
 
     def _bootstrap(self, draws: int | None) -> Spread:
         X = self.model.operator.domain

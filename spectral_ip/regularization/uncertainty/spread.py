@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from spectral_ip.linalg.arrays import Array, as_count, as_positive
+from spectral_ip.linalg.arrays import Array, as_count, as_positive, column_norms
+from spectral_ip.linalg.threads import row_blocks
 from spectral_ip.operators import Operator, SamplingOperator
 from spectral_ip.operators.algebra import Product, Sum
 from spectral_ip.regularization.model.model import Model
@@ -17,6 +19,9 @@ from spectral_ip.regularization.uncertainty.pointwise import entry_deviations
 from spectral_ip.spaces import CoordinateSpace, coordinates
 from spectral_ip.spaces.base import normal_like
 from spectral_ip.spaces.grids import point_rows
+
+DRAWS, EXACT_UP_TO = 200, 5000
+_PROPAGATED, _PROPAGATED_ENTRIES = 1000, 2**22
 
 
 class Estimate(NamedTuple):
@@ -38,6 +43,20 @@ class Source(NamedTuple):
 
     x: Operator
     nuisance: Operator | None
+
+    def after(self, B: Operator) -> Source:
+        """Return the source whose noise first passes through B."""
+        return Source(Product(self.x, B), self.nuisance and Product(self.nuisance, B))
+
+    def times(self, factor: float) -> Source:
+        """Return a multiple of this source."""
+        return Source(self.x * factor, self.nuisance and self.nuisance * factor)
+
+    def white_matrix(self) -> Array:
+        """Return the matrix from independent standard normal numbers to the entries of x."""
+        Z = coordinates(self.x.domain, "a dense error estimate")
+        matrix: Array = self.x.matmat(Z.factor(np.eye(Z.dim), inverse=True))
+        return matrix
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,10 +80,10 @@ class Spread:
     seed: int
     kind: str
     sources: tuple[Source, ...]
-    level: float
-    level_dof: float
-    draws: int
-    exact_up_to: int
+    level: float = 1.0
+    level_dof: float = np.inf
+    draws: int = DRAWS
+    exact_up_to: int = EXACT_UP_TO
     known: Array | None = None
 
     def std(self, t: Any = None) -> Any:
@@ -82,14 +101,13 @@ class Spread:
         half = special.stdtrit(min(self.level_dof, 1e12), (1 + level) / 2) * self.std(t)
         if np.iscomplexobj(centre):
             raise ValueError("a complex solution has no interval; std() gives the radius √E|error|²")
-        if self.model.box is None:
-            return Band(centre - half, centre + half)
-        # A bound squeezes the scatter on one side, so the other side reaches further than the deviation says.
-        draws = self._read_at(t)[0][0].to_matrix() * np.sqrt(self.draws - 1)
-        low, middle, high = np.quantile(draws, [(1 - level) / 2, 0.5, (1 + level) / 2], axis=1).reshape(
-            3, *np.shape(centre)
-        )
-        edges = np.stack([centre - np.maximum(half, middle - low), centre + np.maximum(half, high - middle)], axis=-1)
+        below = above = half
+        if self.model.box is not None and self.kind == "bootstrap":
+            # A bound squeezes the scatter on one side, so the other side reaches further than the deviation says.
+            draws = self._read_at(t)[0][0].to_matrix() * np.sqrt(self.draws - 1)
+            quantiles = np.quantile(draws, [(1 - level) / 2, 0.5, (1 + level) / 2], axis=1)
+            below, above = np.maximum(half, np.diff(quantiles, axis=0).reshape(2, *np.shape(centre)))
+        edges = np.stack([centre - below, centre + above], axis=-1)
         return Band(*np.moveaxis(self._within_bounds(edges, t), -1, 0))
 
     def covariance(self) -> Operator:
@@ -102,6 +120,29 @@ class Spread:
         sizes = [source.x.domain.norm(source.x.H @ u) for source in self.sources]
         return Estimate(X.inner(u, self.x), self.level * functools.reduce(np.hypot, sizes))
 
+    def propagate(self, function: Callable[[Any], Any]) -> Estimate:
+        """Return function(x), and its root mean square change over random draws of the error.
+
+        The function takes an array like x, and returns a number or an array. It need not be smooth.
+        """
+        X = coordinates(self.model.operator.domain, "propagate")
+        value, rng, changes = np.asarray(function(self.x.copy())), np.random.default_rng(self.seed), []
+        if not np.isfinite(value).all():
+            raise ValueError("the function is not finite at the solution")
+        count = _PROPAGATED if X.dim <= self.exact_up_to else min(self.draws, 50)
+        for part in row_blocks(count, max(_PROPAGATED_ENTRIES // X.dim, 1)):
+            errors = self._errors([source.x for source in self.sources], len(range(count)[part]), rng)
+            with np.errstate(all="ignore"):
+                changes += [np.asarray(function(self.x + e.reshape(X.shape))) - value for e in errors.T]
+        finite = np.array([change for change in changes if np.isfinite(change).all()])
+        if len(finite) < 0.9 * count:
+            raise ValueError(
+                f"the function is not finite on {1 - len(finite) / count:.0%} of the solutions that the data allow; "
+                "they may be negative, or outside the bounds"
+            )
+        deviations = column_norms(finite.reshape(len(finite), -1) * 1.0) / np.sqrt(len(finite))
+        return Estimate(value[()], deviations.reshape(value.shape)[()])
+
     def nuisance_std(self) -> Array:
         """Return the standard deviation of each nuisance coefficient."""
         maps = [source.nuisance for source in self.sources if source.nuisance is not None]
@@ -112,15 +153,19 @@ class Spread:
     def samples(self, count: int, t: Any = None, seed: int = 0) -> Array:
         """Return random draws of x, or of x at the points t, along a trailing axis."""
         maps, shape = self._read_at(t)
-        rng, centre = np.random.default_rng(seed), np.asarray(self._centre(t))
-        draws = np.zeros((centre.size, as_count(count, "count", least=1)), centre.dtype)
+        errors = self._errors(maps, as_count(count, "count", least=1), np.random.default_rng(seed))
+        return self._within_bounds(np.asarray(self._centre(t))[..., None] + errors.reshape(*shape, count), t)
+
+    def _errors(self, maps: list[Operator], count: int, rng: np.random.Generator) -> Array:
+        like, draws = np.asarray(getattr(self.x, "coefficients", self.x)), []
         for B in maps:
-            if not isinstance(B.domain, CoordinateSpace):
-                system = B.svd()
-                draws += system.left.matmat(system.sigma[:, None] * _white((len(system.sigma), count), centre, rng))
+            if isinstance(B.domain, CoordinateSpace):
+                draws.append(B.matmat(white_noise(B.domain, count, like, rng)))
             else:
-                draws += B.matmat(B.domain.factor(_white((B.domain.dim, count), centre, rng), inverse=True))
-        return self._within_bounds(centre[..., None] + self.level * draws.reshape(*shape, count), t)
+                system = B.svd()
+                draws.append(system.left.matmat(system.sigma[:, None] * _white((len(system.sigma), count), like, rng)))
+        errors: Array = self.level * functools.reduce(np.add, draws)
+        return errors
 
     def _centre(self, t: Any) -> Any:
         return self.x if t is None else self.model.evaluate(self.x, t)

@@ -11,10 +11,10 @@ from spectral_ip.regularization.rules.auto.bands import Bands
 from spectral_ip.regularization.rules.auto.hypotheses import DECADES, EXACT, Constants, Shapes
 
 DRAWS = 24
-_QUANTILES = (np.arange(DRAWS) + 0.5) / DRAWS
-_ROUNDING = 1e-31
+QUANTILES = (np.arange(DRAWS) + 0.5) / DRAWS
+ROUNDING = 1e-31
 """The energy of rounding errors, over that of the data."""
-_REDUNDANT = 1e-10
+REDUNDANT = 1e-10
 """A residual with less energy than this may come from equations that are sums of others, and counts for less."""
 _CENTRE = 1e15
 """Variances are multiplied by this, which centres them in the range of single precision."""
@@ -47,13 +47,13 @@ class Evidence:
         self._of_signal, self._signals, _ = signals
         self._of_noise, self._noises, _ = noises
         self._of_ratio = hypotheses.ratios(spectrum.removed + 0 * spectrum.scale, c) - 1e6 * (~EXACT & (noise == 0))
-        self._energy, self._m = bands.energy + _ROUNDING, spectrum.m
+        self._energy, self._m = bands.energy + ROUNDING, spectrum.m
         self._stated = 2 * np.log(noise / spectrum.scale) + np.log(spectrum.m / _CENTRE) if noise else None
 
         # No shape is right in detail, so a band is worth only so many numbers however wide it is.
         self._worth = 1 / (1 / bands.measured / (1 + spectrum.is_complex) + c.blur**2 / 2)
         if bands.apart:
-            self._worth[:, -1] /= 1 + _REDUNDANT / self._energy[:, -1]
+            self._worth[:, -1] /= 1 + REDUNDANT / self._energy[:, -1]
             self._worth[:, -1] += c.redundant * np.log(np.maximum(bands.measured[:, -1], 1))
         self._total = self._worth.sum(axis=1, keepdims=True)
 
@@ -78,9 +78,9 @@ class Evidence:
                 scores -= self._against(log_factor - _LOG_RATIOS[ratio], noise, part)
             scores -= scores.max(axis=1, keepdims=True)
             mass = (np.exp(np.maximum(scores, -60)) * plausible[part].take(cells, axis=1)).cumsum(axis=1)
-            drawn[part] = [row.searchsorted(_QUANTILES * row[-1]) for row in mass]
+            drawn[part] = [row.searchsorted(QUANTILES * row[-1]) for row in mass]
             factor[part, :, 0] = np.exp(log_factor[np.arange(len(mass))[:, None], drawn[part]]) * (_CENTRE / self._m)
-        floor = _ROUNDING / self._m
+        floor = ROUNDING / self._m
         return Draws(factor * signals.T[drawn], factor * noises.T[drawn] + floor, signal[drawn], noise[drawn])
 
     def _screen(self) -> Array:

@@ -37,7 +37,7 @@ class Constants:
 
     knee: float = 1.7
     """The log₁₀ of the ratio of signal to noise below which data become unlikely."""
-    faint: float = 10.0
+    faint: float = 8.0
     per_removed: float = 1.0
     fine: float = -1.0
     finest: float = 0.0
@@ -112,13 +112,13 @@ def noises(bands: Bands, c: Constants) -> Shapes:
         ([0, c.red, c.red, c.red, c.smoothed, c.smoothed, c.blue], colours(bands.y.shape[1]) @ bands.y.T),
         (c.model, (white / (white + 1e-5 * white.max())) ** np.array([[0.35], [0.7]])),
     )
-    return by_ratio(shapes)
+    return shapes._replace(priors=noise_priors(shapes.priors))
 
 
-def by_ratio(shapes: Shapes) -> Shapes:
-    """Return shapes of the noise with a row of priors for each ratio. Near rounding level only the first is likely."""
-    others = np.arange(len(shapes.priors)) > 0
-    return shapes._replace(priors=shapes.priors - np.outer(np.clip(2 * (DECADES - 8), 0, 8), others))
+def noise_priors(priors: Array) -> Array:
+    """Return a row of priors for each of the `DECADES`. Noise near rounding level is white, which comes first."""
+    rows: Array = priors - np.outer(np.clip(2 * (DECADES - 8), 0, 8), np.arange(len(priors)) > 0)
+    return rows
 
 
 def ratios(removed: Array, c: Constants) -> Array:

@@ -1,0 +1,43 @@
+"""The spectra that the true solution and the noise may have: a variance for each band of frequencies."""
+
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from spectral_ip.linalg.arrays import Array
+from spectral_ip.regularization.rules.auto import Auto
+from spectral_ip.regularization.rules.auto.hypotheses import colours, smooth, waves
+
+SMOOTH = ((1, 0, 0), *product((1, 3, 9, 27), (1, 1.5, 2, 4), (0, 300)))
+"""The corner c, power p and added mean of each variance (1 + (k/c)²)⁻ᵖ. The first is white."""
+_SLOW_NOISE = tuple(product((1, 4, 16), (1, 2), (0,)))
+
+CONSTANTS = replace(Auto.constants, fine=-4, finest=-5)
+"""Noise that does not show may still be there, so an error bar trusts very clean data less than the default rule."""
+UNITS = -2.0
+"""The log prior that the unknowns are in the units of their columns, as in a regression."""
+UNSEEN = 1.0
+"""The prior falls as this power of the energy that a hypothesis gives x, most of which the data may not see."""
+
+
+class Spectra(NamedTuple):
+    """Log priors, and a row of variances for each."""
+
+    priors: Array
+    rows: Array
+
+
+def of_solution(bands: int, size: float) -> Spectra:
+    """Return the `SMOOTH` spectra, then white with a large mean, then oscillations; `size` is the number of data."""
+    raised = 1 + 10 * size * (np.arange(bands) == 0)
+    rows = np.vstack([smooth(SMOOTH, bands), raised, waves(bands)])
+    return Spectra(np.where(np.arange(len(rows)) > len(SMOOTH), CONSTANTS.wave, 0), rows)
+
+
+def of_noise(bands: int) -> Spectra:
+    """Return white noise, the default rule's colours, and slow drifts, which stand for errors of the model."""
+    c = CONSTANTS
+    priors = [0, c.red, c.red, c.red, c.smoothed, c.smoothed, c.blue, *[c.model - 1] * len(_SLOW_NOISE)]
+    return Spectra(np.array(priors), np.vstack([colours(bands), smooth(_SLOW_NOISE, bands)]))
