@@ -45,7 +45,7 @@ sys.meta_path.insert(0, Broken())
 def test_numba_that_is_not_quite_there(setup, variables, compiled):
     script = f"""{setup}
 import sys, numpy as np, spectral_ip as sip
-x = np.linspace(0, 1, 1100)
+x, sip.kernels.radial.FUSED_FROM = np.linspace(0, 1, 1100), 10**6
 assert np.allclose(sip.kernels.Gaussian(0.5)(x), np.exp(-4 * np.subtract.outer(x, x) ** 2))
 assert ("spectral_ip.kernels.fused" in sys.modules) == {compiled}
 """

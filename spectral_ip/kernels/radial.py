@@ -9,10 +9,11 @@ import scipy.special
 from scipy.spatial.distance import cdist
 
 from spectral_ip.kernels.base import BuiltIn, one_each
-from spectral_ip.linalg.arrays import Array, as_array, as_positive, widen_fields
+from spectral_ip.linalg.arrays import Array, as_array, as_numbers, as_positive, widen_fields
 
-FUSED_FROM = 2**20
-"""The number of kernel values from which the compiled loop repays the time that it takes to load."""
+FUSED_FROM = 2**26
+"""NumPy loses about as much time on this many kernel values as the compiled loop takes to load."""
+_asked_for = [0]
 
 _MATERN_POLYNOMIALS = {0.5: (0.0, 0.0), 1.5: (1.0, 0.0), 2.5: (1.0, 1 / 3)}
 
@@ -39,6 +40,16 @@ class Radial(BuiltIn):
         factor = 1 + t * (b + c * t) if b else None
         values: Array = np.exp(np.negative(t, out=t), out=t)
         return values if factor is None else values * factor
+
+    def profile_and_slope(self, squares: Array) -> tuple[Array, Array]:
+        """Return K and −dK/d(r²) at these values of r², which may be overwritten."""
+        if self._form == (0, 0, 0):
+            values = self._profile(squares)
+            return values, values.copy()
+        # A difference keeps six digits, which is enough to steer a search.
+        steps = np.where(squares > 0, 1e-6 * squares, np.inf)
+        values = self._profile(squares.copy())
+        return values, (values - self._profile(squares * (1 + 1e-6))) / steps
 
     def _placed(self, x: Array) -> tuple[Array, Array]:
         """Return the points between which distances are taken, and the length scale of each coordinate."""
@@ -128,14 +139,20 @@ class Periodic(Radial):
 
 
 def _lengths(value: Any, name: str) -> float | tuple[float, ...]:
-    array = as_array(value, name, real=True)
+    array = as_numbers(value, name, real=True)
+    # One coordinate's σ may be infinite, and the kernel then ignores that coordinate.
+    as_array(np.where(array == np.inf, 1, array) if array.ndim and name == "sigma" else array, name)
     if array.ndim > 1 or array.size == 0 or (array <= 0).any():
         raise ValueError(f"{name} must be a positive number, or one for each coordinate, not {value}")
     return tuple(array.tolist()) if array.ndim else float(array)
 
 
 def _fuses(entries: int) -> bool:
-    return entries >= FUSED_FROM and _has_compiler()
+    """Whether to use the compiled loop: from when the process has lost as much without it as loading it costs."""
+    if entries < FUSED_FROM / 2**10:
+        return False
+    _asked_for[0] += entries
+    return _asked_for[0] >= FUSED_FROM and _has_compiler()
 
 
 @functools.cache

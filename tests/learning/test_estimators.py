@@ -241,7 +241,7 @@ def test_a_refused_fit_leaves_the_old_one(options, data, message):
 
 def test_prediction_needs_little_memory():
     model, many = SpectralRegressor(KERNEL).fit(NEW, truth(NEW)), normal(0, 10**6, 2)
-    model.predict(many[:10000])
+    model.predict(many)
     tracemalloc.start()
     model.predict(many)
     peak = tracemalloc.get_traced_memory()[1]

@@ -17,7 +17,8 @@ from enrolled import normal
 
 import spectral_ip as sip
 from spectral_ip import kernels as k
-from spectral_ip.learning import SpectralClassifier, SpectralRegressor, selection
+from spectral_ip.learning import SpectralClassifier, SpectralRegressor
+from spectral_ip.learning.fitting import selection
 from spectral_ip.linalg.cholesky import random_pivots
 
 KERNEL = k.Gaussian(2.0)
@@ -100,7 +101,7 @@ def test_random_pivots_have_the_sequential_law():
 
 
 def test_large_data_change_route_unasked():
-    x = normal(0, selection.EXACT_UP_TO + 1, 1)
+    x = normal(0, 6001, 1)
     model = SpectralRegressor(KERNEL).fit(x, np.sin(x[:, 0]))
     assert "streamed" in model.method_
     assert model.predict(NEW[:, :1]) == pytest.approx(np.sin(NEW[:, 0]), abs=1e-5)
@@ -211,20 +212,24 @@ def client():
 
 
 def test_cluster_equals_local(client):
-    x, largest = da.from_array(X, (500, 2)), []
+    points, weights = normal(0, 40_000, 3), np.tile(WEIGHTS, 10)
+    x, largest, target = da.from_array(points, (10_000, 2)), [], np.sin(points[:, 0]) + 0.1 * normal(2, 40_000)
 
     def watched(graph, keys, **options):
         results = client.get(graph, keys, **options)
         largest.append(len(pickle.dumps(results)))
         return results
 
-    for kind, y in (SpectralRegressor, np.c_[Y, X[:, 2]]), (SpectralClassifier, np.digitize(Y, [2.8, 3.2])):
+    for kind, y in (
+        (SpectralRegressor, np.c_[target, points[:, 2]]),
+        (SpectralClassifier, np.digitize(target, [0, 0.5])),
+    ):
         with dask.config.set(scheduler=watched):
-            remote = kind(KERNEL, n_centers=40).fit(x, da.from_array(y, 700), WEIGHTS)
-        local, lazy = kind(KERNEL, n_centers=40).fit(X, y, WEIGHTS), remote.predict(x)
+            remote = kind(KERNEL, n_centers=40).fit(x, da.from_array(y, 17_000), weights)
+        local, lazy = kind(KERNEL, n_centers=40).fit(points, y, weights), remote.predict(x)
         assert isinstance(lazy, da.Array)
-        assert np.abs(lazy.compute() - local.predict(X)).max() < 1e-8
-    assert max(largest) < X.nbytes / 4
+        assert np.abs(lazy.compute() - local.predict(points)).max() < 1e-8
+    assert max(largest) < points.nbytes / 4
     with pytest.raises(ValueError, match="X is not finite"):
         remote.fit(da.where(x > 3.5, np.nan, x), y)
 

@@ -9,7 +9,7 @@ import numpy as np
 from harness import Row, job, relative_error, timed
 
 import spectral_ip as sip
-from spectral_ip.learning.nystrom import Span
+from spectral_ip.learning.fitting.nystrom import Span
 
 
 def examples(size, dimension, seed):

@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator
 
 from spectral_ip import kernels
 from spectral_ip.filters import TSVD, Filter, as_filter
+from spectral_ip.learning.fitting.learner import Learner
+from spectral_ip.learning.fitting.rules import AtLam
 from spectral_ip.learning.morozov import Morozov
-from spectral_ip.learning.selection import EXACT_UP_TO, center_count
-from spectral_ip.learning.task import AtLam
-from spectral_ip.linalg.arrays import as_count, as_positive
+from spectral_ip.linalg.arrays import Array, as_count, as_points, as_positive
 from spectral_ip.regularization.rules import Rule, as_rule
 
 _KERNELS: dict[str, kernels.Kernel] = {
@@ -22,6 +22,8 @@ _KERNELS: dict[str, kernels.Kernel] = {
     "linear": kernels.Linear(),
     "polynomial": kernels.Polynomial(),
 }
+_DRAWS = ("auto", "uniform", "leverage", "cholesky")
+_SOLVERS = ("auto", "direct", "falkon")
 
 
 def as_kernel(kernel: Any) -> kernels.Kernel:
@@ -55,9 +57,10 @@ class Parameters(BaseEstimator):  # type: ignore[misc]
         rule: Any = None,
         n_centers: int | str | None = None,
         fit_intercept: bool = True,
-        centers: Any = "uniform",
+        centers: Any = "auto",
         block_size: int | None = None,
         seed: int = 0,
+        solver: str = "auto",
     ) -> None:
         self.kernel = kernel
         self.filter = filter
@@ -68,6 +71,7 @@ class Parameters(BaseEstimator):  # type: ignore[misc]
         self.centers = centers
         self.block_size = block_size
         self.seed = seed
+        self.solver = solver
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters; with `deep`, also those such as `kernel__sigma`."""
@@ -104,20 +108,37 @@ class Parameters(BaseEstimator):  # type: ignore[misc]
             return filter.at(lam), None
         return filter, AtLam(lam)
 
-    def _center_count(self, size: int) -> int | None:
-        """Return the number of centres for this many examples, or None for the exact route."""
-        named = isinstance(self.centers, str)
-        if named and self.centers not in ("uniform", "cholesky"):
-            raise ValueError(f"unknown centers {self.centers!r}; choose from uniform, cholesky, or give the points")
-        if not named:
-            if self.n_centers is not None and self.n_centers != len(self.centers):
-                raise ValueError(f"n_centers is {self.n_centers}, but {len(self.centers)} centers were given")
-            return len(self.centers)
-        if self.n_centers is None:
-            return None if size <= EXACT_UP_TO or self._precomputed else center_count(size)
-        if np.ndim(self.n_centers):
+    def _centers(self) -> tuple[int | str | None, Array | str]:
+        """Return the number of centres, and how they are drawn or the points themselves."""
+        if not isinstance(self.centers, str):
+            points = as_points(self.centers, "centers")
+            if len(points) == 0:
+                raise ValueError(f"centers has shape {points.shape}, but at least one is needed")
+            if self.n_centers is not None and self.n_centers != len(points):
+                raise ValueError(f"n_centers is {self.n_centers}, but {len(points)} centers were given")
+            return len(points), points
+        if self.centers not in _DRAWS:
+            raise ValueError(f"unknown centers {self.centers!r}; choose from {', '.join(_DRAWS)}, or give the points")
+        if np.asarray(self.n_centers).ndim:
             raise ValueError("n_centers is a number; give the points themselves as centers=")
-        return None if self.n_centers == "all" else as_count(self.n_centers, "n_centers", least=1)
+        if self.n_centers is None or self.n_centers == "all":
+            return self.n_centers, self.centers
+        return as_count(self.n_centers, "n_centers", least=1), self.centers
+
+    def _learner(self, shared: bool) -> Learner:
+        if self.solver not in _SOLVERS:
+            raise ValueError(f"unknown solver {self.solver!r}; choose from {', '.join(_SOLVERS)}")
+        return Learner(
+            None if self._precomputed else as_kernel(self.kernel),
+            not isinstance(self.kernel, kernels.Kernel),
+            *self._method(),
+            *self._centers(),
+            self.solver,
+            bool(self.fit_intercept),
+            None if self.block_size is None else as_count(self.block_size, "block_size", least=1),
+            self.seed,
+            shared,
+        )
 
 
 def _nested(prefix: str, value: Any) -> dict[str, Any]:

@@ -8,12 +8,11 @@ import scipy.linalg
 
 from spectral_ip.kernels import Kernel
 from spectral_ip.kernels.custom import checked_diagonal, checked_gram
-from spectral_ip.learning.census import Census
-from spectral_ip.learning.examples import Block, Examples
+from spectral_ip.learning.fitting.examples import Block, Examples, spreads, summed
+from spectral_ip.learning.fitting.sample import Sample
 from spectral_ip.linalg.arrays import EPS, SINGLE, Array, magnitudes, rounding_level
 from spectral_ip.linalg.cholesky import FLOOR, semidefinite_factor
-from spectral_ip.linalg.progress import progress_bar
-from spectral_ip.linalg.threads import each_block, row_blocks
+from spectral_ip.linalg.threads import row_blocks
 
 _DIGITS = 1e-6
 _BLOCK_ENTRIES = 2**21
@@ -51,6 +50,11 @@ class Span:
         _check_lengths(self.kernel, x, features)
         return features
 
+    def unspanned(self, x: Array) -> Array:
+        """Return the squared distance of each K(·, xᵢ) from the span."""
+        inside = [np.square(self.features(x[rows])).sum(axis=1) for rows in row_blocks(len(x), 2048)]
+        return np.asarray((self.kernel.diagonal(x) - np.concatenate(inside)).clip(0))
+
     def head(self, pilot: Block) -> int:
         """Return how many basis functions must be split off each block for the sum of the rest to keep six digits.
 
@@ -73,16 +77,29 @@ class Span:
         return int(np.sum(64 * EPS * tails > _DIGITS))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Sums:
-    """Σ wᵢ·vᵢvᵢᵀ for vᵢ = (partly whitened features, 1, y), the number of observations, and how many of them differ."""
+    """Σ wᵢ·vᵢvᵢᵀ for vᵢ = (partly whitened features, 1, y), and a sample of the examples.
 
-    products: Array
-    count: float
-    census: Census
+    `gram` is the features' part of that matrix, and `border` holds its other columns.
+    """
+
+    gram: Array
+    border: Array
+    sample: Sample
+
+    @classmethod
+    def of(cls, features: Array, others: Array, sample: Sample) -> "Sums":
+        return cls(features.T @ features, np.vstack([(others.T @ features).T, others.T @ others]), sample)
 
     def __add__(self, other: "Sums") -> "Sums":
-        return Sums(self.products + other.products, self.count + other.count, self.census + other.census)
+        return Sums(self.gram + other.gram, self.border + other.border, self.sample + other.sample)
+
+    def __iadd__(self, other: "Sums") -> "Sums":
+        self.gram += other.gram
+        self.border += other.border
+        self.sample += other.sample
+        return self
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,35 +133,10 @@ class Summariser:
         return cls(span.kernel, span.centers, transform, shift, magnitudes(pilot.y - shift), rows)
 
     def __call__(self, examples: Examples, local: bool) -> Sums:
-        """Sum over blocks. A local call uses the threads and shows progress; on a cluster both are the scheduler's."""
-        size = len(self.centers) + 1 + len(self.shift)
-        products, counts = np.zeros((size, size)), np.zeros(())
-        census = Census(np.empty(0, np.uint64), self._kept)
-        with progress_bar("fitting", len(examples), "examples", local) as bar:
+        sums: Sums = summed(self._block, examples, local, self.rows, self.kernel.proven)
+        return sums
 
-            def collect(part: tuple[Array, Array, float, Census]) -> None:
-                nonlocal census
-                gram, border, count, seen = part
-                census += seen
-                products[: len(gram), : len(gram)] += gram
-                products[:, len(gram) :] += border
-                counts[...] += count
-                bar.update(min(self.rows, len(examples) - bar.n))
-
-            threaded = local and self.kernel.proven
-            each_block(
-                lambda rows: self._block(examples.read(rows).used()), len(examples), self.rows, collect, threaded
-            )
-        m = len(self.centers)
-        products[m:, :m] = products[:m, m:].T
-        return Sums(products, float(counts), census)
-
-    @property
-    def _kept(self) -> int:
-        """The census is exact while the centres could come near to interpolating the distinct examples."""
-        return max(4 * len(self.centers), 256)
-
-    def _block(self, block: Block) -> tuple[Array, Array, float, Census]:
+    def _block(self, block: Block) -> Sums:
         K = self.kernel.matrix(block.x, self.centers) if len(block.x) else np.empty((0, len(self.centers)))
         k, m = self.transform.shape
         for rows in row_blocks(len(K), _PANEL) if 0 < k < m else ():
@@ -159,25 +151,49 @@ class Summariser:
             roots = np.sqrt(block.weights)[:, None]
             K *= roots
             others *= roots
-        border = np.vstack([(others.T @ K).T, others.T @ others])
-        return K.T @ K, border, float(block.copies.sum()), Census.of(block, self._kept)
+        return Sums.of(K, others, Sample.of(block, m))
 
 
 @dataclass(frozen=True, eq=False)
 class Stream:
-    """All that is kept of the examples seen so far; its size does not depend on their number."""
+    """All that is kept of the examples seen so far; its size does not depend on their number.
+
+    `units` are the spreads that the columns had when the kernel was chosen.
+    """
 
     span: Span
     summariser: Summariser
     sums: Sums
+    units: Array
+
+    @classmethod
+    def of(cls, span: Span, examples: Examples, pilot: Block, intercept: bool, rows: int | None = None) -> "Stream":
+        """Sum the examples, of which `pilot` is a random sample, in blocks of this many rows."""
+        summariser = Summariser.of(span, pilot, intercept, rows)
+        sums = examples.total(summariser)
+        return cls(span, summariser, sums, spreads(sums.sample.kept.block.x))
 
     def added(self, examples: Examples) -> "Stream":
         return replace(self, sums=self.sums + examples.total(self.summariser))
 
+    def moved(self, span: Span) -> "Stream":
+        """Return the stream on another span, of any kernel.
+
+        At the examples seen so far, a function of the new span is replaced by its interpolant at the old centres.
+        That costs nothing where the old span served those examples well.
+        """
+        (features, constant, y), old, sample = self.coordinates(), self.summariser, self.sums.sample
+        interpolants = scipy.linalg.solve_triangular(self.span.lower, span.features(self.span.centers), lower=True)
+        root = np.sqrt(sample.weight)
+        sums = Sums.of(root * features @ interpolants, root * np.column_stack([constant, y / old.scale]), sample)
+        summariser = replace(old, kernel=span.kernel, centers=span.centers, transform=span.whitener)
+        return Stream(span, summariser, sums, self.units)
+
     def coordinates(self) -> tuple[Array, Array, Array]:
         """Return the features, the constant and y − shift in an orthonormal basis of the part of E^ℓ that they span."""
         k, m = self.summariser.transform.shape
-        gram, W = self.sums.products / self.sums.products[m, m], self.span.whitener[k:, k:]
+        border, W = self.sums.border, self.span.whitener[k:, k:]
+        gram = np.block([[self.sums.gram, border[:m]], [border.T]]) / border[m, 0]
         if not np.isfinite(gram).all():
             raise ValueError("the sums over the examples overflowed; scale the kernel or the weights")
         gram[k:m] = W.T @ gram[k:m]

@@ -7,7 +7,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from spectral_ip.learning.examples import Examples
+from spectral_ip.learning.fitting.examples import Examples
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.linalg.containers import is_deferred, require_bare, unwrapped
 
@@ -25,7 +25,7 @@ class ClusterExamples(Examples):
 
     def gathered(self, rows: Any = slice(None)) -> Examples:
         arrays = dask.compute(*(None if a is None else _taken(a, rows) for a in (self.x, self.y, self.weights)))
-        return Examples(arrays[0], arrays[1], arrays[2], self.classes)
+        return Examples(arrays[0], arrays[1], arrays[2], self.classes, self.class_weights)
 
     def weights_at(self, rows: Array) -> Array:
         return np.asarray(_taken(self.weights, rows).compute())
@@ -35,7 +35,7 @@ class ClusterExamples(Examples):
         # As a task of its own, the basis inside `summarise` travels to each worker once.
         shared = _once(summarise)
         parts = [
-            dask.delayed(_summary)(shared, self.classes, *arrays)
+            dask.delayed(_summary)(shared, self.classes, self.class_weights, *arrays)
             for size, *arrays in zip(self.x.chunks[0], *blocks, strict=True)
             if size
         ]
@@ -82,8 +82,8 @@ def _called(x: Array, wrapped: Any) -> Any:
     return wrapped[1](x)
 
 
-def _summary(wrapped: Any, classes: Array | None, x: Array, y: Array, weights: Array | None = None) -> Any:
-    return wrapped[1](Examples(x, y, weights, classes), False)
+def _summary(wrapped: Any, classes: Any, class_weights: Any, x: Array, y: Array, weights: Any = None) -> Any:
+    return wrapped[1](Examples(x, y, weights, classes, class_weights), False)
 
 
 def _sized(values: Any, name: str) -> Any:

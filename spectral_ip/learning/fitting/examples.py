@@ -1,11 +1,17 @@
 """Training data that are read a block at a time."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from spectral_ip.linalg.arrays import Array, as_array
+from spectral_ip.linalg.arrays import EPS, Array, as_array, magnitudes
+from spectral_ip.linalg.progress import progress_bar
+from spectral_ip.linalg.threads import each_block
+
+_POOL_ENTRIES = 2 * 10**7
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +29,9 @@ class Block:
         """Return the examples with a positive weight."""
         return self if self.weights.all() else self[self.weights > 0]
 
-    @property
-    def copies(self) -> Array:
-        """How many observations each example counts as: its weight, and at least one."""
-        return self.weights.clip(1)
+    def joined(self, other: "Block") -> "Block":
+        """Return these examples and then the others."""
+        return Block(np.vstack([self.x, other.x]), np.vstack([self.y, other.y]), np.r_[self.weights, other.weights])
 
     def merged(self) -> tuple["Block", Array]:
         """Return the distinct examples, in their order and with their weights summed, and where each example went."""
@@ -36,12 +41,16 @@ class Block:
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Arrays or memory maps as they were given. With `classes`, y holds labels, which become targets ±1."""
+    """Arrays or memory maps as they were given.
+
+    With `classes`, y holds labels, which become targets ±1, and `class_weights` multiply the weights.
+    """
 
     x: Any
     y: Any
     weights: Any = None
     classes: Array | None = None
+    class_weights: Array | None = None
 
     def __len__(self) -> int:
         return len(self.x)
@@ -65,7 +74,22 @@ class Examples:
         hits = np.asarray(part.y)[:, None] == self.classes
         if not hits.any(axis=1).all():
             raise ValueError(f"y holds the label {part.y[~hits.any(axis=1)][0]}, which is not among {self.classes}")
+        if self.class_weights is not None:
+            weights = weights * (hits @ self.class_weights)
         return Block(x, 2.0 * (hits[:, 1:] if len(self.classes) == 2 else hits) - 1, weights)
+
+    def pool_size(self, most: int) -> int:
+        """Return how many examples, up to this many, a sample may hold without straining memory."""
+        return min(most, _POOL_ENTRIES // int(self.x.shape[1]))
+
+    def has_weight(self) -> bool:
+        """Return whether any example counts."""
+        return bool(self.class_totals().any())
+
+    def class_totals(self) -> Array:
+        """Return the total weight of each class, or without classes that of all the examples."""
+        term = _class_totals if self.classes is not None else _total_weight
+        return np.asarray(self.total(functools.partial(summed, term, rows=2**14, threaded=False, shown=False)))
 
     def weights_at(self, rows: Array) -> Array:
         """Return the weights of these increasing rows."""
@@ -81,7 +105,8 @@ class Examples:
             if self.weights is not None:
                 rows = rows[self.weights_at(rows) != 0]
         require_weight(len(rows))
-        block = self.read(rows if len(rows) <= count else np.sort(rng.choice(rows, count, replace=False)))
+        block = self.read(rows if len(rows) <= count else np.sort(rng.choice(rows, count, replace=False))).used()
+        require_weight(len(block.x))
         return block[np.argsort(rng.exponential(size=len(block.x)) / block.weights)]
 
     def joined(self, other: "Examples") -> "Examples":
@@ -89,13 +114,46 @@ class Examples:
         parts = self.gathered(), other.gathered()
         weights = [np.ones(len(part)) if part.weights is None else part.weights for part in parts]
         y = [part.y.reshape(len(part), *parts[0].y.shape[1:]) for part in parts]
-        return Examples(
-            np.concatenate([part.x for part in parts]), np.concatenate(y), np.concatenate(weights), self.classes
-        )
+        x = np.concatenate([part.x for part in parts])
+        return Examples(x, np.concatenate(y), np.concatenate(weights), self.classes, other.class_weights)
 
     def total(self, summarise: Any) -> Any:
         """Return `summarise(examples)`, whose results add; on a cluster each chunk is summarised where it lies."""
         return summarise(self, True)
+
+
+def summed(
+    term: Callable[[Block], Any], examples: Examples, local: bool, rows: int, threaded: bool = True, shown: bool = True
+) -> Any:
+    """Return the sum of `term` over blocks of this many rows, in order.
+
+    A local call uses the threads and shows progress; on a cluster both are the scheduler's.
+    """
+    total: list[Any] = []
+    with progress_bar("fitting", len(examples), "examples", local and shown) as bar:
+
+        def collect(part: Any) -> None:
+            if total:
+                total[0] += part
+            else:
+                total.append(part)
+            bar.update(min(rows, len(examples) - bar.n))
+
+        each_block(lambda block: term(examples.read(block).used()), len(examples), rows, collect, local and threaded)
+    return total[0]
+
+
+def _total_weight(block: Block) -> Array:
+    return np.array([block.weights.sum()])
+
+
+def _class_totals(block: Block) -> Array:
+    return np.asarray(block.weights @ (each_class(block.y) > 0))
+
+
+def each_class(scores: Array) -> Array:
+    """Return a column of scores for each class. Two classes have only the second's."""
+    return np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
 
 
 def distinct_rows(rows: Array) -> tuple[Array, Array]:
@@ -108,7 +166,26 @@ def distinct_rows(rows: Array) -> tuple[Array, Array]:
     return np.unique(place, return_index=True)[1], place
 
 
+def first_distinct(points: Array, count: int) -> Array:
+    """Return the first distinct rows, up to this many."""
+    return np.asarray(points[distinct_rows(points)[0][:count]])
+
+
 def require_weight(total: float) -> None:
     """Refuse data in which no example counts."""
     if total == 0:
         raise ValueError("sample_weight is zero for every example")
+
+
+def spreads(columns: Array) -> Array:
+    """Return each column's standard deviation, at any scale; 0 where it varies by no more than rounding error."""
+    sizes = magnitudes(columns)
+    deviations = ((columns - columns[0]) / sizes).std(axis=0)
+    return np.where(deviations > 4 * EPS, deviations * sizes, 0)
+
+
+def standardised(columns: Array) -> Array:
+    """Return the columns with mean 0 and standard deviation 1; constant ones become 0."""
+    units = spreads(columns)
+    scaled = (columns - columns[0]) / np.where(units > 0, units, np.inf)
+    return np.asarray(scaled - scaled.mean(axis=0))

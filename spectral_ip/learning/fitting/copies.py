@@ -1,0 +1,173 @@
+"""How many independent observations some examples are.
+
+An example that was entered twice, exactly or nearly, predicts its twin perfectly. Cross-validation and the marginal
+likelihood both read that as an absence of noise, so they must be told that the two are one observation.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from spectral_ip.learning.fitting.examples import Block, distinct_rows, standardised
+from spectral_ip.linalg.arrays import SINGLE, Array
+from spectral_ip.linalg.threads import row_blocks, thread_budget
+
+_APART = 4.0
+"""Near copies are this many times closer to one another than to any other example."""
+_MOST_COPIES = 20
+_MOST_PINS = 5
+_SEARCH_DIMENSIONS = 6
+
+
+@dataclass(frozen=True)
+class Observations:
+    """How much some examples say.
+
+    Attributes
+    ----------
+    stated : float
+        Their number, with every repeat.
+    independent : float
+        Their number without the copies.
+    effective : float
+        The number of independent, equally weighted examples whose mean would be as precise.
+    """
+
+    stated: float
+    independent: float
+    effective: float
+
+    @property
+    def evenness(self) -> float:
+        """1 for equal weights, and less as a few examples take the weight."""
+        return self.effective / self.independent
+
+    def __mul__(self, factor: float) -> "Observations":
+        return Observations(self.stated * factor, self.independent * factor, self.effective * factor)
+
+
+@dataclass(frozen=True, eq=False)
+class Distinct:
+    """Examples that differ, each with the total weight and the number of the rows that held it.
+
+    `located` gives coordinates in which neighbours are sought, if x itself will not do.
+    """
+
+    block: Block
+    rows: Array
+    located: Array | None = None
+
+    @classmethod
+    def of(cls, examples: Block) -> "Distinct":
+        block, place = examples.used().merged()
+        return cls(block, np.bincount(place))
+
+    @property
+    def weight(self) -> float:
+        return float(self.block.weights.sum())
+
+    @cached_property
+    def copies(self) -> Array:
+        """How often each was seen. A weight above 1 counts as that many, in units of the least if all are."""
+        each = (self.block.weights / self.rows).clip(1)
+        return np.asarray(self.rows * each / each.min())
+
+    @cached_property
+    def group(self) -> Array:
+        """The group of near copies that each belongs to, numbered in order of appearance."""
+        x = self.block.x if self.located is None else self.located
+        return np.unique(_originals(x, self.block.y), return_inverse=True)[1]
+
+    @cached_property
+    def independent(self) -> tuple[Block, Array]:
+        """One example for each group, with the group's weight, and how many observations each stands for."""
+        block, first = self.block, np.unique(self.group, return_index=True)[1]
+        counts = np.zeros(len(first))
+        np.maximum.at(counts, self.group, _real_repeats(block.x, self.rows, self.copies))
+        return Block(block.x[first], block.y[first], np.bincount(self.group, block.weights)), counts
+
+    def without_copies(self) -> "Distinct":
+        """Return the independent examples with tempered weights, as examples in which no more copies are sought."""
+        block, counts = self.independent
+        return _Independent(Block(block.x, block.y, tempered(block, counts)), counts)
+
+    @cached_property
+    def observations(self) -> Observations:
+        block, counts = self.independent
+        weights, count = tempered(block, counts) / counts, float(counts.sum())
+        effective = float((counts @ weights) ** 2 / (counts @ weights**2))
+        return Observations(float(self.copies.sum()), count, effective)
+
+
+class _Independent(Distinct):
+    @cached_property
+    def copies(self) -> Array:
+        return self.rows
+
+    @cached_property
+    def group(self) -> Array:
+        return np.arange(len(self.rows))
+
+    @cached_property
+    def independent(self) -> tuple[Block, Array]:
+        return self.block, self.rows
+
+
+def tempered(block: Block, counts: Array) -> Array:
+    """Return the weights, with at most 1 for each observation, and those of the heaviest few cut down.
+
+    Such examples pin the fit, and must not drown what the rest say about λ. Among labels they are a rare class.
+    """
+    each = block.weights / counts
+    pins = 0 if (np.abs(block.y) == 1).all() else min(_MOST_PINS, len(each) // 10)
+    return np.asarray(counts * (each / np.partition(each, -1 - pins)[-1 - pins]).clip(max=1))
+
+
+def _real_repeats(x: Array, rows: Array, copies: Array) -> Array:
+    """Return how many of each example's exact copies are observations in their own right.
+
+    They are as far as chance explains them: rows of a few categorical columns must repeat, and rows of measurements
+    do not. They all are where the same x also occurs with another y; and if that is the rule, the examples are a table
+    of frequencies, whose weights count too.
+    """
+    if (copies == 1).all():
+        return copies
+    site = distinct_rows(x)[1]
+    shared = np.bincount(site)[site] > 1
+    log_chance, most_levels = np.log(rows.sum()), 1
+    for column in x.T:
+        level = np.unique(column, return_inverse=True)[1]
+        log_chance = log_chance + np.log(np.bincount(level, rows) / rows.sum())[level]
+        most_levels = max(most_levels, level.max() + 1)
+    # y counts as one more column, or a single column of measurements would explain its own repeats.
+    by_chance = (np.exp(log_chance.clip(0)) / most_levels).clip(1, rows)
+    replicated = copies if shared.mean() > 0.5 else rows
+    return np.asarray(np.maximum(by_chance, shared * replicated / replicated.min()))
+
+
+def _originals(x: Array, y: Array) -> Array:
+    """Return for each example the first of its near copies, which may be itself."""
+    size, d = x.shape
+    own, most = np.arange(size), min(_MOST_COPIES, size // 10)
+    if most < 2:
+        return own
+    points = standardised(np.hstack([x, y]))
+    shadows = points
+    if points.shape[1] > _SEARCH_DIMENSIONS:
+        # A tree is slow in many dimensions, and copies stay together in any projection.
+        shadows = points @ np.random.default_rng(0).standard_normal((points.shape[1], _SEARCH_DIMENSIONS))
+    neighbours = KDTree(shadows).query(shadows, most + 1, workers=thread_budget() if size > 2000 else 1)[1]
+    originals = own.copy()
+    for rows in row_blocks(size, max(2**17 // (most * points.shape[1]), 1)):
+        near = neighbours[rows]
+        steps = points[near] - points[rows, None]
+        in_x, in_y = (np.einsum("ijk,ijk->ij", part, part) for part in np.split(steps, [d], axis=2))
+        squares = np.sort(in_x + in_y, axis=1)
+        before_gap = squares[:, 1:] > _APART**2 * squares[:, :-1]
+        radius = np.where(before_gap, squares[:, :-1], 0).max(axis=1, keepdims=True)
+        # A repeated measurement differs in y far more than in x. It is the best evidence of the noise that there is.
+        is_copy = (in_x + in_y <= radius) & (in_y <= 100 * in_x + (10 * SINGLE) ** 2)
+        originals[rows] = np.where(is_copy, near, own[rows, None]).min(axis=1)
+    return np.asarray(originals[originals])
