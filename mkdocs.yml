@@ -31,6 +31,7 @@ nav:
   - Inverse problems:
       - spaces.md
       - operators.md
+      - integrals.md
       - filters.md
       - solving.md
       - default-rule.md
@@ -38,6 +39,8 @@ nav:
       - bounds.md
       - uncertainty.md
       - large-problems.md
+      - gravity.md
+      - meshes.md
   - Experiments:
       - test-problems.md
       - comparing.md

@@ -24,9 +24,28 @@ if TYPE_CHECKING:
 class Operator(LinearMap, Hooks):
     """A bounded linear map between Hilbert spaces.
 
+    `A @ x` applies it. `A @ B`, `A + B`, `c * A` and `A ** p` are operators too; p is any integer, or a fraction if A
+    is self-adjoint and positive. Spaces that differ are refused with `ValueError`, even if their sizes agree.
+
     A subclass passes its spaces to `__init__` and writes `matmat` and `rmatmat`: the action and the plain conjugate
     transpose, on arrays with one flattened element in each column. The Hilbert adjoint follows from the spaces.
-    Both may overwrite their argument, or reuse their output.
+    Both may overwrite their argument, or reuse their output, and those of a real operator get real blocks only.
+
+    Parameters
+    ----------
+    domain : Space
+    codomain : Space, optional
+        By default the domain.
+
+    Examples
+    --------
+    >>> class Shift(sip.Operator):
+    ...     def matmat(self, block):
+    ...         return np.roll(block, 1, axis=0)
+    ...     def rmatmat(self, block):
+    ...         return np.roll(block, -1, axis=0)
+    >>> Shift(sip.Euclidean(3)).H @ [1, 2, 3]
+    array([2., 3., 1.])
     """
 
     __array_ufunc__ = None
@@ -37,9 +56,25 @@ class Operator(LinearMap, Hooks):
             _drop_shortcuts(cls)
 
     def structure(self) -> SingularSystem | None:
-        """Return the singular system if the operator's form gives it cheaply; `svd` then uses it.
+        """Return the singular system if the operator's form gives it cheaply, or None; `svd` and `solve` then use it.
 
-        Its vectors must be orthonormal in the spaces' own inner products. A user's system is checked before use.
+        Its vectors must be orthonormal in the spaces' own inner products. Random probes check it to 10⁻⁶ before use.
+
+        Examples
+        --------
+        The heat equation is diagonal in cosines. Each node has the weight 1/n, hence their factor √n.
+
+        >>> from scipy.fft import dct
+        >>> X, decay = sip.L2((0, 1), 50, "uniform"), np.exp(-1e-3 * (np.pi * np.arange(50)) ** 2)
+        >>> cosines = sip.asoperator(50**0.5 * dct(np.eye(50), axis=0, norm="ortho").T, codomain=X)
+        >>> class Heat(sip.Operator):
+        ...     def matmat(self, block):
+        ...         return cosines @ (decay[:, None] * (cosines.H @ block))
+        ...     rmatmat = matmat
+        ...     def structure(self):
+        ...         return sip.SingularSystem(cosines, decay, cosines, "cosines")
+        >>> Heat(X).svd().method
+        'cosines'
         """
         return None
 
@@ -49,9 +84,27 @@ class Operator(LinearMap, Hooks):
         return ops.algebra.Adjoint(self)
 
     def svd(self, rank: int | None = None) -> SingularSystem:
-        """Return the singular system in the spaces' inner products, or its `rank` leading triplets.
+        """Return A = U·diag(s)·V*, in the spaces' inner products. The whole system is computed once.
 
-        The whole system is computed once. Singular values at rounding level may be left out of it.
+        Parameters
+        ----------
+        rank : int, optional
+            The number of leading triplets wanted. By default all, though those at rounding level may be left out.
+
+        Returns
+        -------
+        SingularSystem
+
+        Raises
+        ------
+        MemoryError
+            At once, if a dense SVD is needed and cannot fit.
+
+        Examples
+        --------
+        >>> V = sip.IntegralOperator(lambda s, t: t <= s, sip.L2((0, 1)))
+        >>> 1 / (np.pi * V.svd(3).s)
+        array([0.5, 1.5, 2.5])
         """
         return self._system if rank is None else ops.decompose.leading(self, as_count(rank, "rank", least=1))
 
@@ -64,49 +117,124 @@ class Operator(LinearMap, Hooks):
         return ops.norms.hs_norm(self)
 
     def cond(self, cutoff: float | None = None) -> float:
-        """Return σ₁/σₙ: infinite if the rank is not full, unless a `cutoff` says which values to ignore."""
+        """Return σ₁/σₙ, which is infinite if the rank is not full.
+
+        Parameters
+        ----------
+        cutoff : float, optional
+            Ignore the singular values σ ≤ cutoff·σ₁.
+        """
         return self.svd().cond(cutoff)
 
     def pinv(self, cutoff: float | None = None) -> Operator:
-        """Return the Moore–Penrose inverse. Here and below, σ ≤ cutoff·σ₁ counts as 0; by default, rounding level."""
+        """Return the Moore–Penrose inverse V·diag(1/s)·U*, as an operator.
+
+        Parameters
+        ----------
+        cutoff : float, optional
+            Singular values σ ≤ cutoff·σ₁ count as 0. The default is rounding level, `svd().cutoff`.
+        """
         return ops.actions.calculus(self).pinv(cutoff)
 
     def polar(self, cutoff: float | None = None) -> tuple[Operator, Operator]:
-        """Return the partial isometry U and the modulus |A| = √(A*A), with A = U|A|."""
+        """Return the partial isometry U and the modulus |A| = √(A*A), with A = U|A|.
+
+        Parameters
+        ----------
+        cutoff : float, optional
+            As for `pinv`.
+        """
         return ops.actions.calculus(self).partial_isometry(cutoff), self.function(np.sqrt, cutoff)
 
     def range_projection(self, cutoff: float | None = None) -> Operator:
-        """Return the orthogonal projection on the range."""
+        """Return the orthogonal projection on the range.
+
+        Parameters
+        ----------
+        cutoff : float, optional
+            As for `pinv`.
+        """
         return ops.actions.calculus(self).range_projection(cutoff)
 
     def function(self, f: Callable[[Array], Any], cutoff: float | None = None) -> Operator:
-        """Return f(A*A) = V·f(σ²)·V* + f(0)·(I − VV*); f is called on an array."""
+        """Return the operator f(A*A) = V·f(σ²)·V* + f(0)·(I − VV*).
+
+        Parameters
+        ----------
+        f : callable
+            It is given an array of values of σ².
+        cutoff : float, optional
+            As for `pinv`.
+
+        Raises
+        ------
+        ValueError
+            If f is not finite on the spectrum.
+        """
         return ops.actions.calculus(self).function(f, cutoff)
 
     def eigh(self, rank: int | None = None) -> Eigensystem:
-        """Return the signed eigenvalues and the orthonormal eigenvectors, or the `rank` largest in modulus.
+        """Return A = Σ λᵢ⟨vᵢ, ·⟩vᵢ, with signed eigenvalues and orthonormal eigenvectors.
 
-        It raises `ValueError` unless the operator is self-adjoint in the inner product of its space.
+        Parameters
+        ----------
+        rank : int, optional
+            The number wanted, largest in modulus first.
+
+        Returns
+        -------
+        Eigensystem
+
+        Raises
+        ------
+        ValueError
+            Unless the operator is self-adjoint in the inner product of its space.
         """
         return ops.eigen.eigensystem(self, None if rank is None else as_count(rank, "rank", least=1))
 
     def trace(self) -> complex:
-        """Return the sum of the eigenvalues; for an integral operator, ∫k(t, t) dν."""
+        """Return the sum of the eigenvalues; for an integral operator, ∫k(t, t) dν.
+
+        Raises
+        ------
+        ValueError
+            If the domain and the codomain differ, or the kernel is unbounded at s = t.
+        """
         return ops.trace.trace(self)
 
     def inv(self) -> Operator:
-        """Return A⁻¹. It raises `numpy.linalg.LinAlgError` if A is singular to rounding, or not square."""
+        """Return the operator A⁻¹. A sparse matrix is factorised sparsely.
+
+        Raises
+        ------
+        numpy.linalg.LinAlgError
+            If A is singular to rounding, or not square.
+        """
         return ops.inverse.inverse(self)
 
     def resolved_rank(self, rtol: float = 1e-6) -> int:
-        """Return how many leading singular values change by less than `rtol` of themselves on finer grids."""
+        """Return how many leading singular values stay the same on finer grids.
+
+        Parameters
+        ----------
+        rtol : float
+            The relative change allowed.
+
+        Raises
+        ------
+        TypeError
+            If the operator has no grid, or a part of it is known only on its own grid.
+        """
         return ops.refinement.resolved_rank(self, rtol)
 
     def to_scipy(self, orthonormal: bool = False) -> LinearOperator:
         """Return a SciPy `LinearOperator` on flattened elements, whose `rmatvec` is its plain conjugate transpose.
 
-        By default it is `to_matrix()`. With `orthonormal` it is R_Y·A·R_X⁻¹, for Gram matrices G = RᴴR, so that the
-        norms in SciPy's solvers are the spaces' own.
+        Parameters
+        ----------
+        orthonormal : bool
+            By default it is `to_matrix()`. If true it is R_Y·A·R_X⁻¹, for Gram matrices G = RᴴR, so that the norms
+            in SciPy's solvers are the spaces' own.
         """
         A = ops.decompose.whitened(self) if orthonormal else self
         return LinearOperator(A.shape, A.matvec, A.rmatvec, A.matvec, A.dtype, A.rmatvec)

@@ -16,9 +16,26 @@ _RTOL = 1e-6
 
 
 def check_adjoint(A: Any, rtol: float = _RTOL, seed: int = 0) -> float:
-    """Raise `ValueError` unless ⟨v, Au⟩ = ⟨A*v, u⟩ on random elements; return the largest relative gap.
+    """Check that ⟨v, Au⟩ = ⟨A*v, u⟩ on random elements.
 
     Half the pairs have v = Au, so that a wrong scale shows however large the operator is.
+
+    Parameters
+    ----------
+    A : Operator, or what `asoperator` takes
+    rtol : float
+        The relative gap allowed.
+    seed : int
+
+    Returns
+    -------
+    float
+        The largest relative gap.
+
+    Raises
+    ------
+    ValueError
+        If the gap is larger, or A does not take 0 to 0, or is linear over the reals only.
     """
     return _checked_gap(asoperator(A), rtol, seed, over_reals=False)
 

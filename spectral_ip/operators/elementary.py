@@ -24,7 +24,19 @@ if TYPE_CHECKING:
 
 
 class Identity(Operator):
-    """x ↦ x. With a codomain, the same entries under another norm, as from a Sobolev space into L²."""
+    """x ↦ x.
+
+    Parameters
+    ----------
+    domain : Space
+    codomain : Space, optional
+        The same entries under another norm, as from a Sobolev space into L².
+
+    Raises
+    ------
+    ValueError
+        If the spaces differ in shape or nodes.
+    """
 
     exact_transpose = monomial = True
 
@@ -85,7 +97,25 @@ class Identity(Operator):
 
 
 class Multiplication(Operator):
-    """(Mx)(t) = m(t)·x(t), for an element m of the space or, on a function space, a callable."""
+    """(Mx)(t) = m(t)·x(t).
+
+    Parameters
+    ----------
+    multiplier : array or callable
+        m: an element of the space or, on a function space, a function of t.
+    space : Space, optional
+        By default plain Euclidean, in the shape of m.
+
+    Raises
+    ------
+    ValueError
+        If m is not one finite element of the space.
+
+    Examples
+    --------
+    >>> sip.Multiplication([1, 2, 3]) @ [1, 1, 2]
+    array([1., 2., 6.])
+    """
 
     exact_transpose = monomial = True
 

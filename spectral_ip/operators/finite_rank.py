@@ -49,6 +49,11 @@ class FiniteRankOperator(Operator):
     domain, codomain : Space
         The codomain defaults to the domain.
     weights : array, optional
+
+    Raises
+    ------
+    ValueError
+        If u, v and the weights differ in number.
     """
 
     exact_transpose = True

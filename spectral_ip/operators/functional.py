@@ -23,6 +23,17 @@ class FunctionOperator(Operator):
         y ↦ Aᴴy, the plain conjugate transpose. The spaces' weights are added for you.
     domain, codomain : Space
         The codomain defaults to the domain.
+
+    Raises
+    ------
+    ValueError
+        When it is used, if a function returns the wrong shape; in `solve` and `svd`, if the transpose is wrong.
+
+    Examples
+    --------
+    >>> A = sip.FunctionOperator(np.cumsum, lambda y: np.cumsum(y[::-1])[::-1], sip.Euclidean(3))
+    >>> A @ [1, 2, 3]
+    array([1., 3., 6.])
     """
 
     domain: CoordinateSpace
@@ -94,7 +105,34 @@ def shaped_like(M: Any, y: Any) -> Any:
 def asoperator(M: Any, domain: Space | None = None, codomain: Space | None = None) -> Operator:
     """Return an array, a sparse matrix, or a SciPy or PyLops operator as an `Operator`.
 
-    A space left out is plain Euclidean. Whatever the spaces, `M` acts on flattened elements.
+    Parameters
+    ----------
+    M : array, sparse matrix, Operator, or an object with `shape`, `matvec` and `rmatvec`
+        Whatever the spaces, it acts on flattened elements.
+    domain, codomain : Space, optional
+        By default plain Euclidean. For the shapes of a PyLops operator give `Euclidean(M.dims)` and
+        `Euclidean(M.dimsd)`; `solve` does that itself for data of the latter shape.
+
+    Returns
+    -------
+    Operator
+
+    Raises
+    ------
+    ValueError
+        If M does not fit the spaces, or has entries that are not finite.
+    TypeError
+        If M is a function.
+
+    Notes
+    -----
+    An operator that is linear over the reals only, such as the real FFT, needs `real=True` in `solve`.
+
+    Examples
+    --------
+    >>> A = sip.asoperator([[1, 2]], sip.Euclidean(2, weights=[1, 4]))
+    >>> A.H @ [1]
+    array([1. , 0.5])
     """
     if isinstance(M, Operator):
         for given, own in ((domain, M.domain), (codomain, M.codomain)):

@@ -103,6 +103,21 @@ def kron(*factors: Any) -> Operator:
     ----------
     *factors : Operator, array, sparse matrix, or SciPy or PyLops operator
         Two or more, between spaces with coordinates.
+
+    Returns
+    -------
+    Operator
+
+    Raises
+    ------
+    TypeError
+        If there are fewer than two factors, or one acts on an RKHS.
+
+    Examples
+    --------
+    >>> sip.kron(np.tri(2), np.tri(3)) @ np.ones((2, 3))
+    array([[1., 2., 3.],
+           [2., 4., 6.]])
     """
     if len(factors) < 2:
         raise TypeError(f"kron takes two or more factors, not {len(factors)}")

@@ -14,7 +14,20 @@ from spectral_ip.spaces import Block, Euclidean, Space, coordinates
 
 
 class MatrixOperator(Operator):
-    """x ↦ Mx on flattened elements. It keeps its own copy of M; a space left out is plain Euclidean."""
+    """x ↦ Mx on flattened elements.
+
+    Parameters
+    ----------
+    matrix : array or sparse matrix
+        M, of which the operator keeps its own copy.
+    domain, codomain : Space, optional
+        By default plain Euclidean.
+
+    Raises
+    ------
+    ValueError
+        If M is not a finite two-dimensional array, or does not fit the spaces.
+    """
 
     exact_transpose = True
 

@@ -37,6 +37,12 @@ class SingularSystem:
         By default, σ ≤ cutoff·σ₁ counts as zero. A user's `structure` that leaves it out gets rounding level.
     outside : complex
         On an RKHS, A may also be this multiple of the identity beyond the span of V.
+
+    Notes
+    -----
+    Rounding level is ε·max(m, n), held between 8ε and 4096ε. Through a kernel's Gram matrix on ℓ points it is
+    √(ℓε). A given matrix whose columns differ widely in size, but are independent once scaled, has no cut-off:
+    their units do not decide its rank.
     """
 
     left: Operator

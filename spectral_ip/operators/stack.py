@@ -58,10 +58,48 @@ class _SideBySide(Adjoint):
 
 
 def vstack(operators: Sequence[Any]) -> Operator:
-    """Return x ↦ (A₁x, A₂x, …), into the direct sum of the codomains."""
+    """Return x ↦ (A₁x, A₂x, …), into the direct sum of the codomains.
+
+    Parameters
+    ----------
+    operators : sequence of Operator, array or sparse matrix
+        With one domain.
+
+    Returns
+    -------
+    Operator
+        Its `codomain.split(y)` gives the parts of an image.
+
+    Raises
+    ------
+    ValueError
+        If there are none, or their domains differ.
+
+    Examples
+    --------
+    >>> A = sip.vstack([np.eye(2), [[1, 1]]])
+    >>> A.codomain.split(A @ [1, 2])
+    [array([1., 2.]), array([3.])]
+    """
     return Stack([asoperator(operator) for operator in operators])
 
 
 def hstack(operators: Sequence[Any]) -> Operator:
-    """Return (x₁, x₂, …) ↦ A₁x₁ + A₂x₂ + …, from the direct sum of the domains."""
+    """Return (x₁, x₂, …) ↦ A₁x₁ + A₂x₂ + …, from the direct sum of the domains.
+
+    Parameters
+    ----------
+    operators : sequence of Operator, array or sparse matrix
+        With one codomain.
+
+    Returns
+    -------
+    Operator
+        Its `domain.split(x)` gives the parts of a solution.
+
+    Raises
+    ------
+    ValueError
+        If there are none, or their codomains differ.
+    """
     return Stack([asoperator(operator).H for operator in operators]).H

@@ -23,7 +23,18 @@ class Space(ABC):
     """A Hilbert space: it owns the inner product. Every space holds real and complex elements alike."""
 
     def inner(self, u: Any, v: Any) -> Any:
-        """Return ⟨u, v⟩, conjugating `u`; with trailing axes, one value per column."""
+        """Return ⟨u, v⟩, conjugating `u`; with trailing axes, one value per column.
+
+        Parameters
+        ----------
+        u, v : element
+            Arrays in the space's shape, with at most one more axis. On a function space, also callables.
+
+        Raises
+        ------
+        ValueError
+            If a shape does not fit, or an entry is not finite.
+        """
         (left, one_left), (right, one_right) = self.block(u, "u"), self.block(v, "v")
         products = self.gram(left, right)
         if one_left and one_right:
@@ -35,13 +46,33 @@ class Space(ABC):
         return products.diagonal().copy()
 
     def norm(self, u: Any) -> Any:
-        """Return ‖u‖; with a trailing axis, one value per column."""
+        """Return ‖u‖; with a trailing axis, one value per column.
+
+        Parameters
+        ----------
+        u : element
+            As for `inner`.
+        """
         block, single = self.block(u, "u")
         norms = self.norms(block)
         return float(norms[0]) if single else norms
 
     def evaluate(self, x: Any, t: Any) -> Any:
-        """Return the function x at the points t."""
+        """Return the function x at the points t.
+
+        Parameters
+        ----------
+        x : element
+        t : array
+            In several dimensions the coordinates are on the last axis.
+
+        Raises
+        ------
+        TypeError
+            If the elements are not functions.
+        ValueError
+            If a point lies outside the interval, the box or the nodes' hull.
+        """
         raise TypeError(f"elements of {self} are not functions, so they cannot be evaluated at points")
 
     @abstractmethod

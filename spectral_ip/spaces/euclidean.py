@@ -26,6 +26,16 @@ class Euclidean(CoordinateSpace):
     gram : array or sparse matrix, optional
         A Hermitian positive definite matrix G on the flattened entries, in place of weights. A sparse one, such as a
         finite-element mass matrix, gets a sparse Cholesky factor.
+
+    Raises
+    ------
+    ValueError
+        If a weight is not positive, G is not Hermitian and positive definite, or both are given.
+
+    Examples
+    --------
+    >>> sip.Euclidean(2, weights=[1, 4]).norm([3, 2])
+    5.0
     """
 
     def __init__(self, shape: int | Sequence[int], weights: Any = None, *, gram: Any = None) -> None:

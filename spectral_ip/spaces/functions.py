@@ -43,7 +43,19 @@ class FunctionSpace(CoordinateSpace):
         return self.nodes.reshape(self.dim, *self.nodes.shape[len(self.shape) :])
 
     def sample(self, f: Callable[[Array], Any], name: str = "f") -> Array:
-        """Return the element with the values of f, which takes an array like `node_list`, or a single point."""
+        """Return the element with the values of f, which takes an array like `node_list`, or a single point.
+
+        Parameters
+        ----------
+        f : callable
+        name : str
+            What error messages call it.
+
+        Raises
+        ------
+        ValueError
+            If a value is not finite.
+        """
         return tabulate(f, name, (self.dim,), self.node_list).reshape(self.shape)
 
     def density_at(self, points: Array, finite: bool = True) -> Array:
@@ -53,7 +65,13 @@ class FunctionSpace(CoordinateSpace):
         return tabulate(self.density, "the density", (len(points),), points, real=True, finite=finite)
 
     def integrate(self, x: Any) -> Any:
-        """Return ∫x dν."""
+        """Return ∫x dν.
+
+        Parameters
+        ----------
+        x : element or callable
+            With a trailing axis, several.
+        """
         block, single = self.block(x, "x")
         integrals = self.quadrature.ravel() @ block
         return integrals.item() if single else integrals
@@ -100,6 +118,12 @@ class L2(FunctionSpace):
     ------
     ValueError
         If the density is not integrable at a finite end, or the nodes do not resolve it in between.
+
+    Examples
+    --------
+    >>> X = sip.L2((0, np.inf), 32)
+    >>> round(X.integrate(lambda t: t**3 * np.exp(-t)), 4)
+    6.0
     """
 
     weights: Array
@@ -131,7 +155,18 @@ class L2(FunctionSpace):
 
     @classmethod
     def from_quadrature(cls, nodes: Any, weights: Any) -> Self:
-        """Return L² of the measure Σ weightsᵢ·δ(nodesᵢ); nodes have shape (n,) or (n, d)."""
+        """Return L² of the measure Σ weightsᵢ·δ(nodesᵢ). Between the nodes its functions are piecewise linear.
+
+        Parameters
+        ----------
+        nodes : array of shape (n,) or (n, d)
+        weights : float or array of shape (n,)
+
+        Raises
+        ------
+        ValueError
+            If the weights are not positive, or not one for each node.
+        """
         points, masses = as_points(nodes, "nodes"), as_array(weights, "weights", real=True, own=True)
         if len(points) == 0 or masses.shape not in ((), (len(points),)):
             raise ValueError(f"there are {len(points)} nodes, and weights of shape {masses.shape}")

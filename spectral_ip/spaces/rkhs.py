@@ -18,6 +18,12 @@ class KernelExpansion:
     """The function f(x) = Σⱼ coefficients[j]·K(x, centers[j]), or one for each column of coefficients.
 
     Make one with `RKHS.expansion`. Expansions are callable, and they add, subtract and scale.
+
+    Attributes
+    ----------
+    kernel : Kernel
+    centers : array of shape (n, d)
+    coefficients : array of shape (n,) or (n, k)
     """
 
     kernel: Kernel
@@ -86,7 +92,30 @@ class KernelExpansion:
 class RKHS(Space):
     """The Hilbert space in which ⟨K(x, ·), f⟩ = f(x). Its elements are `KernelExpansion`s.
 
-    A functional is held as its representer, so the Riesz map changes nothing.
+    Parameters
+    ----------
+    kernel : Kernel
+
+    Raises
+    ------
+    TypeError
+        If that is not one of `kernels`.
+
+    Notes
+    -----
+    Norms pass through a Gram matrix, so they resolve only √ε ≈ 10⁻⁸ of the terms' size: to compare two close
+    functions, compare their values. A functional is held as its representer, so the Riesz map changes nothing.
+
+    References
+    ----------
+    Aronszajn, Theory of reproducing kernels, Trans. Amer. Math. Soc. 68 (1950).
+
+    Examples
+    --------
+    >>> H = sip.RKHS(sip.kernels.Gaussian(sigma=0.3))
+    >>> f = H.expansion(centers=[0.2, 0.7], coefficients=[1.0, -2.0])
+    >>> bool(np.isclose(H.inner(H.expansion([0.5], [1.0]), f), f(0.5)))
+    True
     """
 
     def __init__(self, kernel: Kernel) -> None:
@@ -97,7 +126,18 @@ class RKHS(Space):
         self.kernel = kernel
 
     def expansion(self, centers: Any, coefficients: Any) -> KernelExpansion:
-        """Return the element Σⱼ coefficients[j]·K(·, centers[j])."""
+        """Return the element Σⱼ coefficients[j]·K(·, centers[j]).
+
+        Parameters
+        ----------
+        centers : array of shape (n,) or (n, d)
+        coefficients : array of shape (n,), or (n, k) for k elements
+
+        Raises
+        ------
+        ValueError
+            If their lengths differ.
+        """
         points, weights = as_points(centers, "centers"), as_array(coefficients, "coefficients", own=True)
         if weights.ndim not in (1, 2) or len(weights) != len(points):
             raise ValueError(f"there are {len(points)} centers, and coefficients of shape {weights.shape}")

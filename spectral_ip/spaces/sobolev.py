@@ -42,6 +42,11 @@ class Sobolev(FunctionSpace):
     References
     ----------
     Lions and Magenes, Non-Homogeneous Boundary Value Problems and Applications I (1972), chapter 1.
+
+    Examples
+    --------
+    >>> round(sip.Sobolev((0, 3), order=1).norm(lambda t: t) ** 2, 9)
+    12.0
     """
 
     def __init__(self, interval: Any, order: float = 1, n: int | Sequence[int] = 64) -> None:

@@ -64,6 +64,10 @@ def gsvd(A: Any, L: Any) -> GeneralizedSystem:
     A, L : Operator, array or sparse matrix
         With the same domain, which has coordinates.
 
+    Returns
+    -------
+    GeneralizedSystem
+
     Raises
     ------
     ValueError
@@ -75,7 +79,7 @@ def gsvd(A: Any, L: Any) -> GeneralizedSystem:
 
     Examples
     --------
-    >>> gsvd(np.diag([3.0, 1.0]), np.diag([1.0, 2.0])).values.round(12)
+    >>> sip.gsvd(np.diag([3.0, 1.0]), np.diag([1.0, 2.0])).values.round(12)
     array([3. , 0.5])
     """
     first = asoperator(A, L.domain if isinstance(L, Operator) and not isinstance(A, Operator) else None)

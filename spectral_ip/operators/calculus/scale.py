@@ -25,6 +25,10 @@ def hilbert_scale(B: Any, order: float) -> CoordinateSpace:
     order : float
         s, of either sign.
 
+    Returns
+    -------
+    Space
+
     Raises
     ------
     ValueError
@@ -36,7 +40,7 @@ def hilbert_scale(B: Any, order: float) -> CoordinateSpace:
 
     Examples
     --------
-    >>> hilbert_scale(np.diag([1.0, 4.0]), 0.5).norm([0, 1])
+    >>> sip.hilbert_scale(np.diag([1.0, 4.0]), 0.5).norm([0, 1])
     2.0
     """
     operator, s = asoperator(B), as_array(order, "order", real=True)

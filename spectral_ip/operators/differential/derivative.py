@@ -50,6 +50,12 @@ class Derivative(MatrixOperator):
     ------
     ValueError
         If the axis is missing or too short, the nodes are scattered in several dimensions, or log t is undefined.
+
+    Examples
+    --------
+    >>> X = sip.L2((1, 100), 5, "log")
+    >>> sip.Derivative(X, variable="log") @ np.log
+    array([1., 1., 1., 1.])
     """
 
     domain: CoordinateSpace

@@ -38,6 +38,17 @@ class Gradient(Stack):
         As for `Convolution`. Constants have gradient 0 unless it is "zero". "periodic" needs a uniform grid.
     axes : int or sequence of int, optional
         By default all of them. Leave out a colour axis.
+
+    Raises
+    ------
+    ValueError
+        If the space is neither of those, or has no axis to differentiate along.
+
+    Examples
+    --------
+    >>> G = sip.Gradient((2, 2))
+    >>> G.codomain.split(G @ [[0, 1], [3, 7]])[0]
+    array([[3., 6.]])
     """
 
     domain: CoordinateSpace
@@ -112,6 +123,11 @@ class Laplacian(Operator):
     ------
     ValueError
         If a boundary condition is asked for on a Sobolev space or under a density, where −∇*∇ is another operator.
+
+    Examples
+    --------
+    >>> sip.Laplacian(3, "zero") @ [1, 1, 2]
+    array([-1.,  1., -3.])
     """
 
     exact_transpose = True

@@ -43,7 +43,7 @@ class Seminorm(Operator):
     Examples
     --------
     >>> K = np.array([[1, -1, 0], [-1, 2, -1], [0, -1, 1]])
-    >>> round(float(np.sum((Seminorm(K) @ [0, 1, 3]) ** 2)), 12)
+    >>> round(float(np.sum((sip.Seminorm(K) @ [0, 1, 3]) ** 2)), 12)
     5.0
     """
 

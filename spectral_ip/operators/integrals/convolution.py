@@ -59,6 +59,20 @@ class Convolution(Operator):
         How x continues beyond its edges: mirrored (c b a | a b c), repeated, or as 0.
     center : int or sequence of int, optional
         c, the index in `psf` of zero displacement, along each of its axes.
+
+    Raises
+    ------
+    ValueError
+        If `psf` is empty or has more axes than the shape, or the boundary or the centre is unknown.
+
+    References
+    ----------
+    Hansen, Nagy and O'Leary, Deblurring Images: Matrices, Spectra, and Filtering (2006), chapter 4.
+
+    Examples
+    --------
+    >>> sip.Convolution([1, 2, 1], 4, "zero") @ [1, 0, 0, 2]
+    array([2., 1., 2., 4.])
     """
 
     exact_transpose = True
@@ -87,6 +101,11 @@ class Convolution(Operator):
             The impulse response, whose first sample is at zero delay. It is used as given, without a time step.
         shape : int, tuple of int, or Space
             As for `Convolution`. Before its first sample x is 0.
+
+        Examples
+        --------
+        >>> sip.Convolution.causal([1, 0.5], 3) @ [2, 0, 4]
+        array([2., 1., 4.])
         """
         return cls(response, shape, "zero", center=0)
 

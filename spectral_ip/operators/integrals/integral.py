@@ -44,11 +44,22 @@ class IntegralOperator(MatrixOperator):
     ValueError
         If the integrals diverge, or do not settle.
 
+    Notes
+    -----
+    On uniform and log grids on an interval a bounded kernel gets the plain k(sᵢ, tⱼ)wⱼ, which is not checked. On a
+    box, a sample of rows decides between that sum and adaptive integration. On the nodes of `L2.from_quadrature` it
+    is always the sum. A pickled operator whose kernel was a lambda keeps its matrix, but can no longer be sampled
+    or refined.
+
+    References
+    ----------
+    Atkinson, The Numerical Solution of Integral Equations of the Second Kind (1997), chapter 4.
+
     Examples
     --------
-    >>> X = L2((0, 1), n=64)
-    >>> abel = IntegralOperator(lambda s, t: np.where(t < s, (s - t) ** -0.5, 0), X, singularity=0.5)
-    >>> band = IntegralOperator(lambda s, t: abs(s - t) < 0.2, X, breakpoints=lambda s: (s - 0.2, s + 0.2))
+    >>> X = sip.L2((0, 1), n=64)
+    >>> abel = sip.IntegralOperator(lambda s, t: np.where(t < s, (s - t) ** -0.5, 0), X, singularity=0.5)
+    >>> band = sip.IntegralOperator(lambda s, t: abs(s - t) < 0.2, X, breakpoints=lambda s: (s - 0.2, s + 0.2))
     """
 
     domain: FunctionSpace

@@ -55,6 +55,11 @@ class Inclusion(SamplingOperator):
         distribution, or a list of independent ones; or an array that holds a sample.
     n : int, optional
         The number of nodes in all. For a distribution it defaults to 256 on the line, and 1,024 otherwise.
+
+    Raises
+    ------
+    TypeError
+        If the domain is not an RKHS.
     """
 
     domain: RKHS
@@ -74,7 +79,13 @@ class Inclusion(SamplingOperator):
         return float(self.codomain.weights.ravel() @ self.domain.kernel.diagonal(self.points))
 
     def eigenfunctions(self, count: int | None = None) -> KernelExpansion:
-        """Return the integral operator's leading eigenfunctions, orthonormal in L²(ν); they evaluate anywhere."""
+        """Return the integral operator's leading eigenfunctions, orthonormal in L²(ν); they evaluate anywhere.
+
+        Parameters
+        ----------
+        count : int, optional
+            By default all that are above rounding level.
+        """
         system = self.svd(count)
         functions: KernelExpansion = system.V.matmat(np.diag(1 / system.s))
         return functions
@@ -84,6 +95,11 @@ class Inclusion(SamplingOperator):
 
         It is exact for a kernel known to be dense, whatever the numerical rank, and for one of finite rank. For other
         kernels, or with a `cutoff`, it keeps the singular values above a cut-off, which the result states.
+
+        Parameters
+        ----------
+        cutoff : float, optional
+            The σ/σ₁ up to which directions are left out.
         """
         kernel, X = self.domain.kernel, self.codomain
         if cutoff is None and kernel.dense_on(self.points):

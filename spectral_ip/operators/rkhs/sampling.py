@@ -24,6 +24,18 @@ class SamplingOperator(Operator):
     points : array of shape (ℓ,) or (ℓ, d)
     codomain : Space, optional
         Another space of ℓ numbers for the values.
+
+    Raises
+    ------
+    TypeError
+        If the domain is not a space of functions.
+    ValueError
+        If a point lies outside it, or has the wrong number of coordinates.
+
+    Examples
+    --------
+    >>> sip.SamplingOperator(sip.L2((0, 1)), [0.5, 1]) @ np.square
+    array([0.25, 1.  ])
     """
 
     exact_transpose = True

@@ -1,0 +1,23 @@
+"""The examples in the docstrings of operators and spaces run, and print what they say."""
+
+import doctest
+import importlib
+import pkgutil
+
+import numpy as np
+import pytest
+
+import spectral_ip as sip
+
+EXAMPLES = [
+    test
+    for package in (sip.operators, sip.spaces)
+    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
+    for test in doctest.DocTestFinder().find(importlib.import_module(module.name), globs={"np": np, "sip": sip})
+    if test.examples
+]
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
+def test_example(example):
+    assert doctest.DocTestRunner().run(example).failed == 0
