@@ -16,6 +16,10 @@ class Stuck(Exception):
     """A method cannot go on. This says nothing about the claim."""
 
 
+class Late(Stuck):
+    """A method ran out of time, so more time might help."""
+
+
 class Undefined(Stuck):
     """An expression has no value here, as at a pole or 0/0."""
 
@@ -44,7 +48,7 @@ def within(seconds: float, task: str) -> Iterator[None]:
         del _deadlines[depth:]
         if remaining() <= 0:
             raise
-        raise Stuck(f"{task} reached the time limit") from None
+        raise Late(f"{task} reached the time limit") from None
     finally:
         del _deadlines[depth:]
 

@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from .arithmetic.printing import show
+from .arithmetic.printing import say, show
+from .arithmetic.special import NormalBessel
 from .audit import audited_supremum, audited_verdict
 from .deadline import Stuck
 from .results import Supremum, Verdict, supremum_tex, tex
@@ -19,6 +20,7 @@ from .statement import Kind, Landmarks, Statement
 from .suprema.asymptotics import decide_limit
 from .suprema.claims import decide
 from .suprema.objective import Objective
+from .suprema.totals.decision import decide_with_totals
 from .suprema.zero_parameters import supremum_with_zeros, verdict_with_zeros
 from .worker import call
 
@@ -81,6 +83,18 @@ def _statement(
     return Statement(kind, f, claimed, variable, domain, ranges)
 
 
+def _counting(statement: Statement) -> tuple[Statement, dict[sp.Symbol, sp.Symbol]]:
+    """Declare each parameter that is a limit of a sum an integer. Also return the caller's symbol for each."""
+    sums = sp.Tuple(statement.f, statement.claimed).atoms(sp.Sum)
+    parts = [end.as_coeff_Add() for total in sums for limits in total.limits for end in limits[1:]]
+    counts = {p for n, p in parts if n.is_Integer and p in statement.where and p.is_integer is None}
+    if not (new := {p: sp.Symbol(p.name, integer=True, **p.assumptions0) for p in counts}):
+        return statement, {}
+    f, claimed, domain = (e.xreplace(new) for e in (statement.f, statement.claimed, statement.domain))
+    where = {new.get(p, p): interval for p, interval in statement.where.items()}
+    return replace(statement, f=f, claimed=claimed, domain=domain, where=where), {own: p for p, own in new.items()}
+
+
 def _run(job: Callable[[Objective], T], statement: Statement) -> T:
     return job(Objective.of(statement, Landmarks()))
 
@@ -93,14 +107,25 @@ def ask(
     return result
 
 
+def _conventions(statement: Statement) -> tuple[str, ...]:
+    """The steps that say how the claim is read."""
+    whole, (nu, x) = sp.Tuple(statement.f, statement.claimed, statement.domain), sp.symbols("nu x")
+    steps = ["Each float is read as the decimal that it prints as."] if whole.has(sp.Float) else []
+    if whole.has(sp.besselj, NormalBessel):
+        steps.append(say("Write ${} = {}$.", NormalBessel(nu, x), sp.gamma(nu + 1) * (2 / x) ** nu * sp.besselj(nu, x)))
+    return tuple(steps)
+
+
 def _supremum(statement: Statement, digits: int) -> dict[str, Any]:
     landmarks = Landmarks()
-    return audited_supremum(statement, supremum_with_zeros(statement, landmarks, digits), landmarks)
+    fields = audited_supremum(statement, supremum_with_zeros(statement, landmarks, digits), landmarks)
+    return fields | {"steps": _conventions(statement) + fields["steps"]} if fields.get("steps") else fields
 
 
 def _decide(statement: Statement) -> Verdict:
     kind, f, claimed, t, domain = statement.kind, statement.f, statement.claimed, statement.t, statement.domain
-    method, landmarks = decide_limit if kind == "limit" else partial(decide, kind=kind), Landmarks()
+    plainly, landmarks = decide_limit if kind == "limit" else partial(decide, kind=kind), Landmarks()
+    method = partial(decide_with_totals, decide=plainly, is_bound=kind == "bound")
     try:
         verdict = audited_verdict(statement, verdict_with_zeros(statement, landmarks, method), landmarks)
     except Stuck as error:
@@ -120,8 +145,7 @@ def _decide(statement: Statement) -> Verdict:
         latex += rf",\ {tex(p)} > 0" if interval == POSITIVE else rf",\ {tex(p)} \in {tex(interval)}"
         if p.is_integer:
             text, latex = f"{text} an integer", rf"{latex} \text{{ an integer}}"
-    floats = ("Each float is read as the decimal that it prints as.",) * sp.Tuple(f, claimed, domain).has(sp.Float)
-    return replace(verdict, claim=text, claim_latex=latex, steps=floats + verdict.steps)
+    return replace(verdict, claim=text, claim_latex=latex, steps=_conventions(statement) + verdict.steps)
 
 
 def _verify(
@@ -133,13 +157,17 @@ def _verify(
     kind: Kind,
     timeout: float,
 ) -> Verdict:
-    statement = _statement(kind, as_expression(expr, "expr"), claimed, t, domain, where)
+    statement, names = _counting(_statement(kind, as_expression(expr, "expr"), claimed, t, domain, where))
     check_timeout(timeout)
     try:
-        return call(_decide, statement, timeout=timeout)
+        verdict = call(_decide, statement, timeout=timeout)
     except Stuck as error:
         # Even printing an expression can take sympy a long time, so the claim is not spelt out.
         return Verdict("undecided", "the claim", r"\text{the claim}", reason=str(error))
+    if verdict.witness and names:
+        parameters = {names.get(p, p): value for p, value in verdict.witness.parameters.items()}
+        return replace(verdict, witness=replace(verdict.witness, parameters=parameters))
+    return verdict
 
 
 def supremum(

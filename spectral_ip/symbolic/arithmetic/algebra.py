@@ -22,10 +22,22 @@ from .roots import Root
 
 # Higher powers stay unexpanded: (1 − s)¹⁰⁰⁰ is easier to differentiate than to multiply out.
 MAX_DEGREE = 64
+_SMALL_PRIMES = tuple(sp.primerange(10_000))
 
 
+@lru_cache(maxsize=1024)
 def _primes(number: sp.Expr) -> dict[sp.Expr, int]:
-    return {sp.Integer(p): int(n) for p, n in sp.factorrat(number, limit=10_000).items() if p != 1}
+    """A positive fraction as a product of powers of small primes and of what they leave."""
+    powers = {sp.S.NegativeOne: 1} if number < 0 else {}
+    for n, side in ((abs(number.p), 1), (number.q, -1)):
+        for p in _SMALL_PRIMES:
+            if n > 1 and n % p == 0:
+                count = sp.multiplicity(p, n)
+                powers[sp.Integer(p)], n = side * count, n // p**count
+        if n != 1:
+            base, count = (n.bit_length() < 2000 and sp.perfect_power(n, factor=False)) or (n, 1)
+            powers[sp.Integer(base)] = side * int(count)
+    return powers
 
 
 def _proper(term: sp.Expr) -> list[sp.Expr]:

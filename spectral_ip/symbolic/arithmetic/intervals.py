@@ -5,7 +5,7 @@ A box is a pair of mpmath's raw floats. Their exponents are unbounded, so nothin
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, reduce
 from itertools import pairwise
 from typing import Any
@@ -303,6 +303,14 @@ def attempt(e: sp.Expr, prec: int, boxes: Mapping[sp.Expr, Box] | None = None, c
         return enclose(e, prec, boxes, closure)
     except Undefined:
         return EVERYTHING
+
+
+def attempt_each(parts: Sequence[sp.Expr], prec: int, boxes: Mapping[sp.Expr, Box]) -> list[Box]:
+    """As `attempt`, for several expressions, whose shared parts are evaluated once."""
+    try:
+        return list(map(_Evaluation(boxes, prec, closure=False), parts))
+    except Undefined:
+        return [EVERYTHING] * len(parts)
 
 
 def tight(e: sp.Expr, bits: int) -> Box:

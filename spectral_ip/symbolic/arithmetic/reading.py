@@ -12,7 +12,7 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from ..deadline import Stuck
 from .printing import show
 from .roots import Root, from_sympy
-from .special import JacobiQuotient, LogGamma, NormalBessel, gamma
+from .special import IntegralOf, JacobiQuotient, LogGamma, NormalBessel, SumOf, gamma
 from .substitution import INFINITE, Provided, build, put
 
 
@@ -104,6 +104,16 @@ def _atom(e: Any, names: Names) -> sp.Expr:
     raise Stuck(f"{show(e)} is not supported")
 
 
+def _total(e: sp.Sum | sp.Integral, names: Names) -> sp.Expr:
+    if len(e.limits) != 1 or len(e.limits[0]) != 3 or e.function.has(sp.Sum, sp.Integral):
+        raise Stuck(f"a multiple or indefinite {type(e).__name__} is not supported, in {show(e)}")
+    ((index, *limits),) = e.limits
+    own, (lo, hi) = sp.Dummy(index.name, real=True), (read(end, names) for end in limits)
+    if isinstance(e, sp.Sum) and (lo in INFINITE or any(end.is_Rational and not end.is_Integer for end in (lo, hi))):
+        raise Stuck(f"a sum that does not run from an integer to an integer or oo is not supported, in {show(e)}")
+    return (SumOf if isinstance(e, sp.Sum) else IntegralOf)(read(e.function, {**names, index: own}), own, lo, hi)
+
+
 def read(e: Any, names: Names) -> sp.Expr:
     """An expression in exact numbers and elementary functions, with `names` in place of its symbols.
 
@@ -114,6 +124,8 @@ def read(e: Any, names: Names) -> sp.Expr:
         return from_sympy(e)
     if not count:
         return _atom(e, names)
+    if kind in (sp.Sum, sp.Integral):
+        return _total(e, names)
     if kind is sp.Piecewise:
         return build(kind, *(build(ExprCondPair, read(v, names), _condition(c, names)) for v, c in e.args))
     real_branch = kind is sp.LambertW and e.args[1:] in ((0,), (-1,))

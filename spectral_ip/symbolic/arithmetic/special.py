@@ -55,6 +55,26 @@ class LogGamma(sp.Function):  # type: ignore[misc]
         return familiar(self)._eval_evalf(prec)
 
 
+class Total(sp.Function):  # type: ignore[misc]
+    """A sum or an integral, with the arguments term, index, lower limit and upper limit."""
+
+    nargs = 4
+    is_number = False
+    written: type
+
+    @property
+    def free_symbols(self) -> set[sp.Symbol]:
+        return {symbol for arg in self.args for symbol in arg.free_symbols} - {self.args[1]}
+
+
+class SumOf(Total):
+    written = sp.Sum
+
+
+class IntegralOf(Total):
+    written = sp.Integral
+
+
 def gamma(x: sp.Expr) -> sp.Expr:
     """Γ(x) for x > 0."""
     return sp.exp(LogGamma(0, x))
@@ -85,10 +105,12 @@ def _familiar_exp(argument: sp.Expr) -> sp.Expr:
 
 
 def familiar(e: Any) -> Any:
-    """An expression with sympy's own gamma functions, for the caller to read."""
-    if not (isinstance(e, sp.Basic) and e.has(LogGamma)):
+    """An expression with sympy's own gamma functions, sums and integrals, for the caller to read."""
+    if not (isinstance(e, sp.Basic) and e.has(LogGamma, Total)):
         return e
     args = [familiar(arg) for arg in e.args]
+    if isinstance(e, Total):
+        return e.written(args[0], args[1:])
     if isinstance(e, LogGamma):
         n, x = args
         return sp.polygamma(n - 1, x, evaluate=False) if n else sp.loggamma(x, evaluate=False)

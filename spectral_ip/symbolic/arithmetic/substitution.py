@@ -13,7 +13,7 @@ from typing import Any
 import sympy as sp
 from sympy.functions.elementary.piecewise import ExprCondPair
 
-from .special import LogGamma
+from .special import LogGamma, Total
 
 INFINITE = (sp.oo, -sp.oo)
 
@@ -31,7 +31,7 @@ class Provided(sp.Function):  # type: ignore[misc]
         return str(inner) if exp is None else f"{{{inner}}}^{{{exp}}}"
 
 
-_NOTHING = Provided(sp.Pow(0, -1, evaluate=False))
+NOTHING = Provided(sp.Pow(0, -1, evaluate=False))
 
 
 def _own_needs(e: sp.Basic) -> list[Hashable]:
@@ -51,6 +51,8 @@ def _own_needs(e: sp.Basic) -> list[Hashable]:
 @lru_cache(maxsize=16384)
 def _needs(e: sp.Basic) -> dict[Hashable, sp.Expr]:
     """Each condition for `e` to have a value, with a part of `e` that imposes it."""
+    if isinstance(e, Total):
+        return {e: e}
     inner = {need: part for arg in e.args for need, part in _needs(arg).items()}
     if isinstance(e, sp.Piecewise):
         # What a branch needs, it needs only where it applies. Only the first condition is always evaluated.
@@ -66,6 +68,14 @@ def partial_parts(e: sp.Expr) -> list[sp.Expr]:
 
 def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
     """base^exponent, left unevaluated where the fraction would have tens of thousands of digits."""
+    number, rest = base.as_coeff_Mul()
+    if (
+        exponent.is_Rational
+        and rest != 1
+        and number > 0
+        and isinstance(large := power(number, exponent), sp.UnevaluatedExpr)
+    ):
+        return large * rest**exponent
     if base.is_Rational and exponent.is_Rational and (base > 0 or exponent.is_Integer):
         size = max(abs(exponent.p), exponent.q) * (max(abs(base.p), base.q).bit_length() - 1)
         if size > 150_000:
@@ -88,7 +98,7 @@ def _relation(kind: Any, lhs: sp.Expr, rhs: sp.Expr) -> sp.Basic:
 def _piecewise(*pairs: ExprCondPair) -> sp.Expr:
     live = [pair for pair in pairs if pair.cond is not sp.false]
     if not live:
-        return _NOTHING
+        return NOTHING
     last = next((n for n, pair in enumerate(live) if pair.cond is sp.true), len(live))
     # sympy's constructor would merge branches and rewrite conditions.
     return sp.Basic.__new__(sp.Piecewise, *live[: last + 1]) if last else live[0].expr
@@ -103,7 +113,7 @@ def _simplified(kind: Any, *args: sp.Expr) -> sp.Expr:
     result = power(*args) if kind is sp.Pow else kind(*args)
     if kind in (sp.Pow, sp.log, sp.LambertW) and (result in INFINITE or result.has(sp.zoo, sp.nan, sp.I)):
         return Provided(kind(*args, evaluate=False))
-    return _NOTHING if result is sp.nan else result
+    return NOTHING if result is sp.nan else result
 
 
 def build(kind: Any, *args: Any) -> Any:

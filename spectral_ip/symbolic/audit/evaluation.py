@@ -10,6 +10,7 @@ from typing import Any
 
 import sympy as sp
 
+from . import totals
 from .arithmetic import ONE, ZERO, Arithmetic, NoValue, Number, Unclear, signs
 
 _HALF = Fraction(1, 2)
@@ -179,6 +180,7 @@ class Place:
         self.m, self.values = m, values
         self.known: dict[sp.Basic, Number] = {}
         self.outer: Place | None = None
+        self.effort = 0
 
     def __call__(self, e: sp.Basic) -> Number:
         if e not in self.known:
@@ -225,6 +227,8 @@ class Place:
             return self._number(e)
         if type(e) is sp.Piecewise:
             return self._branch(e)
+        if type(e) in (sp.Sum, sp.Integral):
+            return self._total(e)
         if function := _FUNCTIONS.get(type(e)) or _BY_NAME.get(type(e).__name__):
             return function(self.m, *map(self, e.args))
         if e.is_NumberSymbol:
@@ -232,6 +236,20 @@ class Place:
         if isinstance(e, sp.CRootOf) or hasattr(e, "equation"):
             return _root(e, self.m)
         raise Unclear
+
+    def _total(self, e: sp.Sum | sp.Integral) -> Number:
+        if len(e.limits) != 1 or len(e.limits[0]) != 3:
+            raise Unclear
+        ((index, lo, hi),) = e.limits
+        outer = Place(self.m, {name: x for name, x in self.values.items() if name != index.name})
+
+        def term(x: Number) -> Number:
+            there = outer.given(index, x)
+            value = there(e.function)
+            self.effort += len(there.known)
+            return value
+
+        return (totals.series if isinstance(e, sp.Sum) else totals.integral)(self.m, term, self(lo), self(hi))
 
     def _number(self, e: sp.Number) -> Number:
         if e.is_Rational:

@@ -118,7 +118,7 @@ class Function:
                 raise Objection("it is not real", there) from None
             except (NoValue, Unclear):
                 pass
-            self.work -= len(there.known)
+            self.work -= len(there.known) + there.effort
             if self.work < 0:
                 return
 

@@ -13,9 +13,12 @@ from ..arithmetic.algebra import MAX_DEGREE, cancels, factored, factors, is_alge
 from ..arithmetic.intervals import attempt, box_sign, exact, tight
 from ..arithmetic.printing import show
 from ..arithmetic.roots import Root, X
-from ..deadline import Stuck, remaining, within
+from ..deadline import Late, Stuck, remaining, within
 from . import signs, smooth
 from .regions import Region
+
+# The seconds that sympy gets to guess at a formula.
+_SOLVING = 1.0
 
 
 def _solves_equation(f: sp.Expr, root: Root) -> bool:
@@ -86,8 +89,11 @@ def _lambert(equation: sp.Expr, y: sp.Symbol) -> list[sp.Expr]:
     return [-b / a - sp.LambertW(k * d / a * sp.exp(-k * b / a), branch) / k for branch in (0, -1)]
 
 
-def solutions(equation: sp.Expr, x: sp.Symbol) -> Iterator[sp.Expr]:
-    """Guesses at the zeros of a function. They may be wrong or incomplete: the caller checks each."""
+def solutions(equation: sp.Expr, x: sp.Symbol, seconds: float = _SOLVING) -> Iterator[sp.Expr]:
+    """Guesses at the zeros of a function. They may be wrong or incomplete: the caller checks each.
+
+    It ends by raising `Late` if it was hurried, and might have found more.
+    """
     functions = [f for f in equation.atoms(sp.Function) if f.has(x)]
     if not functions and all(power.exp.is_Number for power in equation.atoms(sp.Pow)):
         return
@@ -103,8 +109,12 @@ def solutions(equation: sp.Expr, x: sp.Symbol) -> Iterator[sp.Expr]:
             change = y ** (1 / power)
     found = [change.xreplace({y: s}) for s in _lambert(sp.expand_mul(changed.xreplace({x: change})), y)]
     yield from (s for s in found if not s.has(sp.I))
-    with suppress(Exception), within(1.0, "solving"):
-        found = [] if found else sp.solve(equation, x, check=False, simplify=False)
+    try:
+        with within(min(seconds, _SOLVING), "solving an equation"):
+            found = [] if found else sp.solve(equation, x, check=False, simplify=False)
+    except Exception as error:
+        if isinstance(error, Late) and seconds < _SOLVING:
+            raise
     other_branch = [s.replace(sp.LambertW, lambda z, *_: sp.LambertW(z, -1)) for s in found]
     yield from (s for s in dict.fromkeys(found + other_branch) if not s.has(sp.I))
 

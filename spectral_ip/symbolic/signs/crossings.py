@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
@@ -16,7 +16,7 @@ from ..arithmetic.intervals import attempt, box_sign, enclose, exact, is_finite,
 from ..arithmetic.printing import Phrase, brief, listed, phrase, show
 from ..arithmetic.roots import Root, X
 from ..arithmetic.special import LogGamma, NormalBessel
-from ..deadline import Stuck, Undefined
+from ..deadline import Stuck, Undefined, remaining
 from . import constants, limits, signs, smooth
 from .regions import Region, Split, cells
 
@@ -47,8 +47,8 @@ def conclude(
     return sides[0]
 
 
-def _divisor(h: sp.Expr, x: sp.Symbol) -> sp.Expr:
-    """A factor to divide h by, so that differentiating removes a logarithm or a whole group of terms."""
+def _divided(h: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, sp.Expr]:
+    """A divisor of h and the quotient, such that differentiating removes a logarithm or a whole group of terms."""
     groups: dict[tuple[sp.Expr, sp.Expr], sp.Expr] = defaultdict(lambda: sp.S.Zero)
     for term in sp.Add.make_args(h):
         plain = logs = others = sp.S.One
@@ -62,7 +62,8 @@ def _divisor(h: sp.Expr, x: sp.Symbol) -> sp.Expr:
                 others *= f
         groups[logs, others] += plain
     if len(groups) == 1:
-        return next(iter(groups))[1]
+        (((logs, others), plain),) = groups.items()
+        return others, logs * plain
 
     def rank(key: tuple[sp.Expr, sp.Expr]) -> tuple[int, int, int]:
         degree = 0 if key[0] == 1 else sum(f.as_base_exp()[1] for f in sp.Mul.make_args(key[0]))
@@ -73,21 +74,22 @@ def _divisor(h: sp.Expr, x: sp.Symbol) -> sp.Expr:
         )
 
     key = min(groups, key=rank)
-    return groups[key] * key[1]
+    parts = (neat(plain / groups[key]) * logs * (others / key[1]) for (logs, others), plain in groups.items())
+    return groups[key] * key[1], sp.Add(*parts)
 
 
 def _rolle(h: sp.Expr, x: sp.Symbol, region: Region) -> list[Piece]:
     if region.depth >= 7 or sp.count_ops(h) > 3000:
         raise Stuck(f"the zeros of {show(h)} were not isolated by repeated differentiation")
-    divisor = _divisor(h, x)
+    divisor, quotient = _divided(h, x)
 
     def monotone(cell: Region) -> tuple[sp.Expr, int, int]:
         if not (side := signs.sign(divisor, cell)):
             raise Stuck(f"a coefficient of {show(h)} vanishes")
-        direction = signs.sign(slope := sp.diff(h / divisor, x), cell)
+        direction = signs.sign(slope := sp.diff(quotient, x), cell)
         template = "For {}, the derivative of {} in {} is {}, which is {}."
-        cell.note(template, cell.span(x), h / divisor, x, neat(slope), SIGN_WORDS[direction])
-        return h / divisor, side, direction
+        cell.note(template, cell.span(x), quotient, x, neat(slope), SIGN_WORDS[direction])
+        return quotient, side, direction
 
     inner = replace(region.between(x, *region.bounds[x]), depth=region.depth + 1)
     return [(cell, *found) for cell, found in cells(inner, x, monotone)]
@@ -157,11 +159,25 @@ def _sign_near(h: sp.Expr, x: sp.Symbol, piece: Piece, end: int) -> int:
     return side * (signs.compare(limit, sp.S.Zero, cell) or inward * direction)
 
 
+def _guesses(h: sp.Expr, x: sp.Symbol) -> Iterator[sp.Expr]:
+    """Formulas in the parameters that may be zeros of h."""
+    # A zero that holds for all parameters holds at any values of them, in range or not.
+    anywhere = {p: enclose(sp.Rational(n + 3, n + 7), 64) for n, p in enumerate(sorted(h.free_symbols, key=str))}
+    for guess in (sp.S.One, *sorted(h.free_symbols - {x}, key=str)):
+        box = attempt(h, 64, anywhere | {x: enclose(guess, 64, anywhere)})
+        if is_finite(box) and not box_sign(box):
+            yield guess
+    # With x both inside and outside a function, a formula would need Lambert's W, which is checked only in constants.
+    functions = [f for f in h.atoms(sp.Function) if f.has(x)]
+    if not (functions and h.xreplace({f: sp.Dummy() for f in functions}).has(x)):
+        yield from constants.solutions(h, x, remaining() / 4)
+
+
 def _crossing(h: sp.Expr, x: sp.Symbol, cell: Region, direction: int) -> sp.Expr:
     lo, hi = cell.bounds[x]
     if h.free_symbols == {x} and lo.is_number and hi.is_number:
         return Root(h.xreplace({x: X}), lo, hi, direction)
-    for guess in constants.solutions(h, x):
+    for guess in _guesses(h, x):
         with suppress(Stuck):
             inside = signs.compare(lo, guess, cell) < 0 < signs.compare(hi, guess, cell)
             if inside and signs.sign(smooth.value_at(h, x, guess, cell), cell) == 0:
@@ -192,7 +208,7 @@ def sign_by_monotone_pieces(h: sp.Expr, x: sp.Symbol, region: Region) -> int:
     """The sign of h by Rolle's theorem, or failing that by bisection; raises `Split` with any zeros."""
     if not any(f.has(x) for f in h.atoms(*WAVES, LogGamma)):
         try:
-            pieces, divisor = _rolle(h, x, region), _divisor(h, x)
+            pieces, divisor = _rolle(h, x, region), _divided(h, x)[0]
             subject = phrase("its quotient by {}", divisor) if divisor.has(x) else "it"
             where = "on each of those intervals" if pieces[1:] else "there"
             reason = phrase("{} is monotone {}, so the signs at the ends count its zeros", subject, where)

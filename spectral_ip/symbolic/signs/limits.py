@@ -1,4 +1,4 @@
-"""One-sided limits, from the leading term c·εᵖ·|log ε|^q·exp(E) at a distance ε → 0⁺.
+"""One-sided limits, from the leading term c·εᵖ·|log ε|^q·(log |log ε|)ʳ·exp(E) at a distance ε → 0⁺.
 
 `sympy.limit` is not used: every sign and comparison of exponents here is one that `signs` proved,
 so a limit that depends on a parameter splits into cases.
@@ -31,23 +31,35 @@ class _StirlingError(sp.Function):  # type: ignore[misc]
         return _StirlingError(self.args[0] + 1, self.args[1])
 
 
+def _erfc_series(u: sp.Expr) -> sp.Expr:
+    return 1 / u - 1 / (2 * u**3) + 3 / (4 * u**5)
+
+
+class _ErfcError(sp.Function):  # type: ignore[misc]
+    """What its series leaves of √π·exp(u²)·erfc u. As u → ∞ it is asymptotic to −15/(8u⁷)."""
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return 2 * self.args[0] * self + 15 / (4 * self.args[0] ** 6)
+
+
 class Term(NamedTuple):
-    """c·εᵖ·|log ε|^q·exp(E). E is 0 or outgrows log ε; c is 0 only for the zero function."""
+    """c·εᵖ·|log ε|^q·(log |log ε|)ʳ·exp(E). E is 0 or outgrows log ε; c is 0 only for the zero function."""
 
     c: sp.Expr
     p: sp.Expr = sp.S.Zero
     q: sp.Expr = sp.S.Zero
     E: sp.Expr = sp.S.Zero
+    r: sp.Expr = sp.S.Zero
 
     def times(self, other: Term) -> Term:
-        return Term(self.c * other.c, self.p + other.p, self.q + other.q, self.E + other.E)
+        return Term(self.c * other.c, self.p + other.p, self.q + other.q, self.E + other.E, self.r + other.r)
 
     def to(self, n: sp.Expr) -> Term:
-        return Term(self.c**n, self.p * n, self.q * n, sp.expand_mul(self.E * n))
+        return Term(self.c**n, self.p * n, self.q * n, sp.expand_mul(self.E * n), self.r * n)
 
     @property
     def scale(self) -> sp.Expr:
-        return EPSILON**self.p * _LOG**self.q * sp.exp(self.E)
+        return EPSILON**self.p * _LOG**self.q * sp.log(_LOG) ** self.r * sp.exp(self.E)
 
 
 _ZERO = Term(sp.S.Zero)
@@ -64,7 +76,7 @@ class _Expansion:
 
     def growth(self, term: Term) -> int:
         """+1, 0 or −1 as the term's scale tends to ∞, 1 or 0."""
-        return self.sign(self.lead(term.E).c) or -self.sign(term.p) or self.sign(term.q)
+        return self.sign(self.lead(term.E).c) or -self.sign(term.p) or self.sign(term.q) or self.sign(term.r)
 
     def limit(self, e: sp.Expr) -> sp.Expr:
         if e.is_Add:
@@ -110,16 +122,23 @@ class _Expansion:
         if isinstance(e, _StirlingError):
             n, x = e.args
             return self.lead(stirling(n, x, _STIRLING_TERMS + 1) - stirling(n, x, _STIRLING_TERMS))
+        if isinstance(e, _ErfcError):
+            return self.lead(-15 / (8 * e.args[0] ** 7))
         if isinstance(e, sp.LambertW) and len(e.args) == 1 and self.limit(e.args[0]) is sp.oo:
             return self.log(e.args[0])
         return self.analytic(e)
 
     def expanded(self, e: sp.Expr) -> sp.Expr:
-        """`e` with Stirling's series and its error in place of each gamma function whose argument grows."""
-        growing = [g for g in e.atoms(LogGamma) if g.has(EPSILON) and self.limit(g.args[1]) is sp.oo]
-        return e.xreplace(
-            {g: stirling(g.args[0], g.args[1], _STIRLING_TERMS) + _StirlingError(*g.args) for g in growing}
-        )
+        """`e` with an asymptotic series and its error in place of each log Γ and erf whose argument grows."""
+        series = {}
+        for g in e.atoms(LogGamma, sp.erf):
+            with suppress(Stuck):
+                if (u := g.args[-1]).has(EPSILON) and self.limit(u) is sp.oo:
+                    if isinstance(g, LogGamma):
+                        series[g] = stirling(g.args[0], u, _STIRLING_TERMS) + _StirlingError(*g.args)
+                    else:
+                        series[g] = 1 - sp.exp(-(u**2)) * (_erfc_series(u) + _ErfcError(u)) / sp.sqrt(sp.pi)
+        return e.xreplace(series)
 
     def largest(self, e: sp.Expr) -> list[Term]:
         """The leading terms of those summands that are of the greatest order."""
@@ -163,9 +182,9 @@ class _Expansion:
         if self.lead(slope.E).c != 0:
             integral = slope.times(self.lead(sp.diff(slope.E, EPSILON)).to(-sp.S.One))
         elif self.sign(slope.p + 1) > 0:
-            integral = Term(slope.c / (slope.p + 1), slope.p + 1, slope.q)
+            integral = Term(slope.c / (slope.p + 1), slope.p + 1, slope.q, r=slope.r)
         elif self.sign(slope.p + 1) == 0 and self.sign(slope.q + 1) < 0:
-            integral = Term(-slope.c / (slope.q + 1), sp.S.Zero, slope.q + 1)
+            integral = Term(-slope.c / (slope.q + 1), sp.S.Zero, slope.q + 1, r=slope.r)
         else:
             raise Stuck("the terms of a limit do not cancel as they should")
         return integral.times(scale)
@@ -181,7 +200,7 @@ class _Expansion:
         args = [self.balanced(arg) for arg in e.args]
         if (isinstance(e, sp.log) or (e.is_Pow and not e.exp.is_Integer)) and args[0].has(EPSILON):
             inside = sp.expand_mul(args[0])
-            scale = self.largest(inside)[0]._replace(q=sp.S.Zero)
+            scale = self.largest(inside)[0]._replace(q=sp.S.Zero, r=sp.S.Zero)
             rest = self.over(inside, scale)
             if e.is_Pow:
                 return rest ** args[1] * EPSILON ** (scale.p * args[1]) * sp.exp(scale.E * args[1])
@@ -195,9 +214,12 @@ class _Expansion:
                 return result.times(Term(sp.exp(value)))
             term = self.lead(u)
             order = self.growth(term._replace(q=term.q - 1))
-            if order < 0 or term.E != 0:
+            if term[1:] == (0, 0, 0, 1):
+                result = result.times(Term(sp.S.One, q=term.c))
+            elif order < 0 or term.E != 0:
                 break
-            result = result.times(Term(sp.S.One, E=term.c * term.scale) if order else Term(sp.S.One, -term.c))
+            else:
+                result = result.times(Term(sp.S.One, E=term.c * term.scale) if order else Term(sp.S.One, -term.c))
             u = sp.expand_mul(u - term.c * term.scale)
         raise Stuck(f"exp({show(u)}) is outside the scale of powers, logarithms and single exponentials")
 
@@ -210,7 +232,9 @@ class _Expansion:
         if self.sign(term.p):
             return Term(-term.p, q=sp.S.One)
         if self.sign(term.q):
-            raise Stuck("a logarithm of a logarithm is outside the scale of the limits")
+            return Term(term.q, r=sp.S.One)
+        if self.sign(term.r):
+            raise Stuck("a threefold logarithm is outside the scale of the limits")
         return Term(sp.log(term.c)) if self.sign(term.c - 1) else self.lead(u - 1)
 
     def analytic(self, e: sp.Expr) -> Term:
@@ -265,7 +289,7 @@ class _Expansion:
         return steady
 
     def outer_limit(self, e: sp.Expr) -> sp.Expr:
-        """The limit, also of log log t and exp(−eᵗ), which have no leading term in the scale."""
+        """The limit, also of log log log t and exp(−eᵗ), which have no leading term in the scale."""
         try:
             return self.limit(e)
         except Stuck:
@@ -292,6 +316,8 @@ def term_at_infinity(e: sp.Expr, x: sp.Symbol, region: Region) -> tuple[sp.Expr,
     """c, n and q with e ~ c·xⁿ·(log x)^q as x → ∞. n is ±∞ for exponential growth or decay, and −∞ for 0."""
     expansion = _Expansion(region)
     term = expansion.lead(expansion.expanded(_shifted(smooth.resolve(e, region), x, sp.oo, -1)))
+    if term.r != 0:
+        raise Stuck("the leading term has a logarithm of a logarithm")
     exponential = -1 if term.c == 0 else expansion.sign(expansion.lead(term.E).c)
     return term.c, exponential * sp.oo if exponential else sp.expand(-term.p), term.q
 

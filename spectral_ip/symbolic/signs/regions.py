@@ -6,14 +6,14 @@ answer changes. `cells` and `cases` catch that and ask again on each part.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import TypeVar
 
 import sympy as sp
 
-from ..arithmetic.printing import Phrase, listed, phrase
+from ..arithmetic.printing import Phrase, listed, phrase, say
 from ..deadline import Stuck
 
 T = TypeVar("T")
@@ -108,6 +108,13 @@ def cells(region: Region, symbol: sp.Symbol, question: Callable[[Region], T]) ->
     return [answer for part in parts for answer in cells(part, symbol, question)]
 
 
+def _after(notes: list[Phrase], found: list[tuple[Region, T]]) -> list[tuple[Region, T]]:
+    """Put the notes that led to a split before those of its first part."""
+    first = found[0][0]
+    first.notes[:] = dict.fromkeys([*notes, *first.notes])
+    return found
+
+
 def cases(region: Region, question: Callable[[Region], T], depth: int = 0) -> list[tuple[Region, T]]:
     """Answer for all values of the parameters: on open cells and on the points between them."""
     region = replace(region, notes=[])
@@ -119,4 +126,26 @@ def cases(region: Region, question: Callable[[Region], T], depth: int = 0) -> li
         parts = region.parts(split)
         for index, point in enumerate(split.points):
             parts.insert(2 * index + 1, region.at(split.symbol, point))
-    return [answer for part in parts for answer in cases(part, question, depth + 1)]
+    return _after(region.notes, [answer for part in parts for answer in cases(part, question, depth + 1)])
+
+
+def open_cells(region: Region, question: Callable[[Region], T], depth: int = 0) -> list[tuple[Region, T]]:
+    """Answer on open cells of all the symbols. The cuts between them, which are nowhere dense, are left out."""
+    region = replace(region, notes=[])
+    try:
+        return [(region, question(region))]
+    except Split as split:
+        if depth > 12:
+            raise Stuck("the region falls into too many cells") from None
+        parts = region.parts(split)
+    return _after(region.notes, [answer for part in parts for answer in open_cells(part, question, depth + 1)])
+
+
+def steps_of(found: Iterable[tuple[Region, object]]) -> list[str]:
+    """The notes of all cases in order."""
+    regions = [region for region, _ in found]
+    steps: list[str] = []
+    for region in regions:
+        steps += [say("Case {}.", region.described())] if len(regions) > 1 else []
+        steps += [say("{}", note) for note in region.notes]
+    return steps

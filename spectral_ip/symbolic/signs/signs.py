@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 
 import sympy as sp
+from mpmath import libmp as raw
 
 from ..arithmetic.algebra import factors
-from ..arithmetic.intervals import EVERYTHING, attempt, box_sign, enclose
+from ..arithmetic.intervals import Box, attempt, box_sign, greatest
 from ..arithmetic.printing import show
 from ..arithmetic.special import LogGamma, NormalBessel
 from ..deadline import Stuck
@@ -35,13 +36,18 @@ def _evident(e: sp.Expr, region: Region) -> int:
     return int(e.is_Pow or isinstance(e, sp.exp))
 
 
-def _enclosed(e: sp.Expr, region: Region) -> int:
-    """The sign if one evaluation in interval arithmetic shows it, else 0."""
-    boxes = {}
-    for symbol in e.free_symbols:
-        lo, hi = (enclose(end, 64) if end.is_number else EVERYTHING for end in region.bounds[symbol])
-        boxes[symbol] = lo[0], hi[1]
-    return box_sign(attempt(e, 64, boxes, closure=True))
+def boxes_of(region: Region) -> dict[sp.Expr, Box]:
+    """A box round the range of each symbol."""
+    boxes: dict[sp.Expr, Box] = {}
+    for symbol, ends in region.bounds.items():
+        lo, hi = (attempt(end, 64, boxes, closure=True) for end in ends)
+        boxes[symbol] = greatest(lo[0], raw.fzero) if symbol.is_positive else lo[0], hi[1]
+    return boxes
+
+
+def enclosure(e: sp.Expr, region: Region) -> Box:
+    """A box that holds every value of `e` in the region, from one evaluation in interval arithmetic."""
+    return attempt(e, 64, boxes_of(region), closure=True)
 
 
 def compare(a: sp.Expr, b: sp.Expr, region: Region) -> int:
@@ -70,7 +76,7 @@ def factor_sign(f: sp.Expr, region: Region) -> int:
         return sign(f, region)
     if f not in region.signs:
         found = _evident(f, region)
-        if not found and (found := _enclosed(f, region)) and sp.count_ops(f) > 3:
+        if not found and (found := box_sign(enclosure(f, region))) and sp.count_ops(f) > 3:
             side = ">" if found > 0 else "<"
             region.note(f"${{}} {side} 0$ for {{}}, by interval arithmetic.", f, region.span(region.last(f)))
         region.signs[f] = found or zeros.sign_between_zeros(f, region)

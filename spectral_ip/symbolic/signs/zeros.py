@@ -7,7 +7,9 @@ from collections import defaultdict
 from functools import lru_cache, reduce
 
 import sympy as sp
+from mpmath import libmp as raw
 
+from ..arithmetic.intervals import is_finite
 from ..arithmetic.roots import X, positive_roots
 from ..deadline import Stuck
 from . import crossings, signs, smooth
@@ -113,7 +115,8 @@ def _inverted(h: sp.Expr, x: sp.Symbol, region: Region) -> int | None:
 def _squared(h: sp.Expr, x: sp.Symbol, region: Region) -> int | None:
     """The sign of an algebraic function a + b·R^(1/q), by comparing |a|^q with |b|^q·R."""
     powers = [p for p in h.atoms(sp.Pow) if p.has(x) and not p.exp.is_Integer]
-    if any(f.has(x) for f in h.atoms(sp.Function)) or not all(p.exp.is_Rational for p in powers):
+    functions = h.atoms(sp.Function) - h.atoms(sp.sin, sp.cos)
+    if any(f.has(x) for f in functions) or not all(p.exp.is_Rational for p in powers):
         return None
     for radical in sorted(powers, key=lambda p: (-sp.count_ops(p.base), sp.default_sort_key(p))):
         if radical.exp.q > 12 or sum(p.base == radical.base for p in powers) > 1:
@@ -131,6 +134,41 @@ def _squared(h: sp.Expr, x: sp.Symbol, region: Region) -> int | None:
         region.note(template, h, first * difference, region.span(x), q)
         return first * signs.sign(difference, region)
     return None
+
+
+def _two_products(h: sp.Expr, x: sp.Symbol, region: Region) -> int | None:
+    """The sign of a − b, for two positive products of powers with symbolic exponents, from that of log a − log b."""
+    bases = {p.base for p in h.atoms(sp.Pow) if p.base.has(x) and not p.exp.is_Number and not p.exp.has(x)}
+    terms = sp.Add.make_args(h)
+    if len(bases) < 2 or any(f.has(x) for f in h.atoms(sp.Function)):
+        return None
+    groups: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
+    for term in terms:
+        powers = sp.Mul(*(f for f in sp.Mul.make_args(term) if f.is_Pow and f.has(x) and not f.exp.is_Number))
+        groups[powers] += term / powers
+    if len(groups) != 2:
+        return None
+    (a, first), (b, second) = ((powers * c, signs.sign(c, region)) for powers, c in groups.items())
+    if first * second >= 0:
+        return first or second
+    gap = smooth.resolve(sp.log(first * a, evaluate=False) - sp.log(second * b, evaluate=False), region)
+    region.note("{} has the sign of {} for {}, on taking logarithms.", h, first * gap, region.span(x))
+    return first * signs.sign(gap, region)
+
+
+def _wave(h: sp.Expr, x: sp.Symbol, region: Region) -> int | None:
+    """The sign of sin u or cos u, from the multiples of π between which u lies."""
+    if not isinstance(h, sp.sin | sp.cos):
+        return None
+    turns = sp.expand_mul(h.args[0] / sp.pi) + (sp.S.Half if isinstance(h, sp.cos) else 0)
+    box = signs.enclosure(turns, region)
+    if not is_finite(box) or raw.mpf_gt(raw.mpi_abs(box)[1], raw.from_int(60)):
+        try:
+            return 1 if signs.sign(turns, region) > 0 > signs.sign(turns - 1, region) else None
+        except Split:
+            return None
+    whole = smooth.resolve(sp.floor(turns, evaluate=False), region)
+    return int((-1) ** whole * signs.sign(turns - whole, region))
 
 
 def _unconfined(h: sp.Expr, x: sp.Symbol, region: Region) -> int | None:
@@ -157,7 +195,7 @@ def _unconfined(h: sp.Expr, x: sp.Symbol, region: Region) -> int | None:
 def sign_between_zeros(h: sp.Expr, region: Region) -> int:
     """The sign of a resolved sum as its last symbol varies; raises `Split` with the zeros if it has any."""
     x = region.last(h)
-    for rule in (_polynomial, _inverted, _squared, _unconfined):
+    for rule in (_wave, _polynomial, _inverted, _squared, _two_products, _unconfined):
         if (found := rule(h, x, region)) is not None:
             return found
     return crossings.sign_by_monotone_pieces(h, x, region)

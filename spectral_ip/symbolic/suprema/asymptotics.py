@@ -11,12 +11,12 @@ from ..deadline import Stuck
 from ..results import Verdict, Witness
 from ..signs.constants import closed_form
 from ..signs.limits import limit, term_at_infinity
-from ..signs.regions import Region, cells
+from ..signs.regions import Region, cells, steps_of
 from ..signs.signs import compare, sign
 from ..signs.smooth import extended, resolve, value_at
 from .objective import Objective
 from .scaling import scaled
-from .supremum import method, renamed, steps_of
+from .supremum import method, renamed
 
 
 def _last_cell(objective: Objective, f: sp.Expr, region: Region) -> Region:

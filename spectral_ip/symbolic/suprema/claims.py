@@ -13,19 +13,22 @@ from mpmath import libmp as raw
 
 from ..arithmetic.intervals import attempt, box_sign, exact, spread, tight
 from ..arithmetic.printing import Phrase, assigned, phrase, say
-from ..arithmetic.substitution import build, difference, put
-from ..deadline import NotReal, Stuck, Undefined, remaining, within
+from ..arithmetic.substitution import INFINITE, build, difference, put
+from ..deadline import Late, NotReal, Stuck, Undefined, remaining, within
 from ..results import Enclosure, Verdict, Witness
 from ..signs.crossings import SIGN_WORDS
-from ..signs.regions import Region, cells
+from ..signs.regions import Region, cells, steps_of
 from ..signs.signs import compare, sign
 from ..signs.smooth import extended, value_at
 from ..statement import Kind
 from .branch_and_bound import Search
+from .counterexamples import positive_point
 from .maxima import Peak, peak_in
 from .objective import Objective, Point
+from .reductions.opening import opening
+from .reductions.planner import prove
 from .scaling import scaled
-from .supremum import bits_for, enclosure_of, method, renamed, steps_of, times, value_of
+from .supremum import bits_for, enclosure_of, method, renamed, times, value_of
 
 _BITS = bits_for(30)
 
@@ -54,6 +57,7 @@ class _Decision:
     def __init__(self, objective: Objective, kind: Kind) -> None:
         self.enclosure, self.exact = Enclosure(), False
         self.steps: list[str] = []
+        self.is_identity = kind == "identity"
         self.kind, self.original, self.strict, self.objective = kind, objective, objective, objective
         if kind != "identity" and not objective.claimed.has(objective.t):
             return
@@ -251,6 +255,25 @@ class _Decision:
                     return self.exceeded_near(exact(x), values, [])
         raise Stuck("no counterexample was found among the values of the parameters tried")
 
+    def by_climbing(self) -> Verdict:
+        """Look for a counterexample by maximising the excess numerically, in the variable and the parameters."""
+        claim = self.original
+        bounds = claim.regions()[0].between(claim.t, claim.lo, claim.hi).bounds
+        integers = [p for p in claim.ranges if claim.names[p].is_integer]
+        if claim.claimed.has(*INFINITE) or not (
+            point := positive_point(claim.f - claim.claimed, bounds, thorough=True, integers=integers)
+        ):
+            raise Stuck("no counterexample was found among the values tried")
+        return self.exceeded_near(point.pop(claim.t), point, [])
+
+    def by_reductions(self) -> Verdict:
+        """Reduce the inequality to simpler ones."""
+        try:
+            first = opening(self.original)
+        except NotReal as error:
+            raise Stuck(f"a reduction is not real: {error}") from None
+        return Verdict("proved", steps=(*self.steps[: self.is_identity], *prove([first])))
+
     def by_samples(self) -> Verdict:
         """Look for a counterexample among values of the parameters."""
         for values in self.objective.samples():
@@ -267,12 +290,17 @@ def decide(objective: Objective, kind: Kind) -> Verdict:
     claim, obstacles = _Decision(objective, kind), list[str]()
     analysis = "the exact analysis", partial(claim.by_supremum, claim.objective, {})
     search = "branch and bound", partial(claim.by_search, claim.objective, {})
-    # Most claims fall at once to one of these two, so each gets a short turn before either gets a long one.
-    methods: list[tuple[float, str, Callable[[], Verdict]]] = [(0.2, *analysis), (0.1, *search)]
+    counterexample = "the search for a counterexample"
+    # Most claims fall at once to one of the first few, so each gets a short turn before any gets a long one.
+    methods: list[tuple[float, str, Callable[[], Verdict]]] = [(0.12, *analysis)]
     if claim.strict.f != claim.objective.f:
-        methods.insert(0, (0.2, "the exact analysis", partial(claim.by_supremum, claim.strict, {})))
+        methods.insert(0, (0.12, "the exact analysis", partial(claim.by_supremum, claim.strict, {})))
+    methods.append((0.06, *search))
     if objective.ranges:
-        methods.append((0.1, "the search for a counterexample", claim.by_points))
+        methods.append((0.06, counterexample, claim.by_points))
+    methods.append((0.15, counterexample, claim.by_climbing))
+    if claim.kind == "bound":
+        methods.append((0.7, "the search for a reduction", claim.by_reductions))
     methods.append((0.55, *analysis))
     if claim.kind == "bound":
         methods.append((0.35, "the sign analysis", claim.by_sign))
@@ -280,10 +308,17 @@ def decide(objective: Objective, kind: Kind) -> Verdict:
             methods.append((0.35, "the sign analysis in the parameters", claim.by_exchange))
     methods.append((0.6 if objective.ranges else 0.9, *search))
     if objective.ranges:
-        methods.append((0.9, "the search for a counterexample", claim.by_samples))
+        methods.append((0.9, counterexample, claim.by_samples))
+    exhausted: list[Callable[[], Verdict]] = []
     for share, task, run in methods:
+        if run in exhausted:
+            continue
         with method(share, task, obstacles):
-            verdict = run()
+            try:
+                verdict = run()
+            except Stuck as obstacle:
+                exhausted += [] if isinstance(obstacle, Late) else [run]
+                raise
             break
     else:
         verdict = Verdict("undecided", reason="; ".join(dict.fromkeys(obstacles)))

@@ -11,12 +11,11 @@ import sympy as sp
 from mpmath import libmp as raw
 
 from ..arithmetic.intervals import Box, is_narrow, padded, tight
-from ..arithmetic.printing import say
 from ..arithmetic.special import familiar
 from ..arithmetic.substitution import put
 from ..deadline import NotReal, Stuck, remaining, within
 from ..results import Enclosure
-from ..signs.regions import Region, Split
+from ..signs.regions import Region, Split, steps_of
 from ..signs.signs import compare
 from ..signs.smooth import extended
 from .branch_and_bound import Search
@@ -134,16 +133,6 @@ def times(factor: sp.Expr, box: Box, bits: int) -> Enclosure:
         # sympy rounds to nearest when it multiplies a float into a sum or when a parameter gets its value.
         box = padded(box, bits + 8)
     return Enclosure(*(end if factor == 1 or end in (sp.oo, -sp.oo) else end * factor for end in _floats(box, bits)))
-
-
-def steps_of(found: Iterable[tuple[Region, object]]) -> list[str]:
-    """The notes of all cases in order."""
-    regions = [region for region, _ in found]
-    steps: list[str] = []
-    for region in regions:
-        steps += [say("Case {}.", region.described())] if len(regions) > 1 else []
-        steps += [say("{}", note) for note in region.notes]
-    return steps
 
 
 def value_of(found: Cases, objective: Objective) -> sp.Expr:

@@ -15,6 +15,7 @@ from ..results import Enclosure, Verdict
 from ..statement import Landmarks, Statement
 from .objective import Objective, Point, ranges_of
 from .supremum import find_supremum
+from .totals.decision import in_closed_form
 
 
 def _with_zeros(statement: Statement, landmarks: Landmarks) -> Iterator[tuple[Point, Phrase, Objective]]:
@@ -57,11 +58,17 @@ def _joined(general: Any, special: Any, zeros: Point) -> Any:
     return (there & special) | (~there & general)
 
 
+def _supremum(objective: Objective, digits: int) -> dict[str, Any]:
+    plain, steps = in_closed_form(objective)
+    fields = find_supremum(plain, digits)
+    return fields | {"steps": (*steps, *fields.get("steps", ()))}
+
+
 def supremum_with_zeros(statement: Statement, landmarks: Landmarks, digits: int) -> dict[str, Any]:
     """The fields of a `Supremum`, with a branch for each set of parameters that may be 0."""
-    fields = find_supremum(Objective.of(statement, landmarks), digits)
+    fields = _supremum(Objective.of(statement, landmarks), digits)
     for zeros, given, objective in _with_zeros(statement, landmarks):
-        special = find_supremum(objective, digits)
+        special = _supremum(objective, digits)
         ends = zip(fields["enclosure"], special["enclosure"], strict=True)
         fields = {key: _joined(fields.get(key), special.get(key), zeros) for key in ("value", "attained", "at")} | {
             "enclosure": Enclosure(*(_joined(*pair, zeros) for pair in ends)),
