@@ -15,7 +15,7 @@ from spectral_ip.experiments.methods import INFORMED_RULES
 from spectral_ip.experiments.noise import NOISES
 from spectral_ip.experiments.study import Study
 from spectral_ip.experiments.table import Table
-from spectral_ip.filters import FILTERS
+from spectral_ip.filters import FILTERS, NAMED_FILTERS
 from spectral_ip.regularization.rules import RULES
 from spectral_ip.regularization.rules.norms import ERRORS
 
@@ -71,7 +71,7 @@ def _parser() -> _Parser:
 
     add = one.add_argument
     add("problems", nargs="+", metavar="PROBLEM", help=", ".join(PROBLEMS))
-    add("--filters", nargs="+", metavar="FILTER", help=", ".join(FILTERS) + defaults("filters"))
+    add("--filters", nargs="+", metavar="FILTER", help=", ".join(NAMED_FILTERS) + defaults("filters"))
     add("--rules", nargs="+", metavar="RULE", help=", ".join([*RULES, *INFORMED_RULES]) + defaults("rules"))
     add("--noise", nargs="+", default=["0.01"], metavar="LEVEL", help="noise norm over data norm (default: 0.01)")
     add("--noise-model", default="exact", metavar="MODEL", help=", ".join(NOISES) + " (default: exact)")

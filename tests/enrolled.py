@@ -192,6 +192,13 @@ class Quartic(sip.Filter):
         return s / (s**2 + self.lam)
 
 
+class Damped(sip.RecurrenceFilter):
+    """A user's iteration, which has no closed form."""
+
+    def update(self, k, descent, x, previous):
+        return x + descent(x) + (k - 1) / (k + 4) * (x - previous)
+
+
 FILTERS = {**{name: cls() for name, cls in NAMED_FILTERS.items()}, "nu=2.5": sip.NuMethod(nu=2.5), "user's": Quartic()}
 RULES = dict(NAMED_RULES)
 

@@ -3,7 +3,10 @@
 import copy
 import functools
 import inspect
+import itertools
 from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import FrozenInstanceError, dataclass
 from typing import Any, ClassVar, Self
 
@@ -24,6 +27,15 @@ def _with_optional_namespace(formula: Any) -> Any:
         return formula(self, s, m) if takes_namespace else formula(self, s)
 
     return method
+
+
+@functools.cache
+def _memory(update: Callable[..., Any]) -> int:
+    parameters = inspect.signature(update).parameters.values()
+    count = sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters) - 3
+    if count < 1:
+        raise TypeError("write the step as update(self, k, descent, x, previous), with one or more earlier iterates")
+    return count
 
 
 class Filter(ABC):
@@ -47,6 +59,8 @@ class Filter(ABC):
     """Whether it keeps each singular component whole or not at all, so that its parameter may be a rank."""
     depends_on_data: ClassVar[bool] = False
     """Whether its factors are those of conjugate gradients, and no function of s alone."""
+    self_adjoint: ClassVar[bool] = False
+    """Whether it is a function of A itself, which must then be self-adjoint and positive."""
     lam: Any = None
 
     def __init__(self, lam: float | None = None) -> None:
@@ -123,7 +137,7 @@ class IterativeFilter(Filter):
     """A filter whose parameter is a number of iterations.
 
     A subclass writes `g` for step 1 and s in [0, 1], reading `self.iterations`; with a step τ it is applied as
-    τ·g(τs). The default step is 1/‖A‖². Writing `momentum` lets `iterate` run it as a real iteration.
+    τ·g(τs). The default step is 1/‖A‖². Writing `update` or `momentum` lets `iterate` run it as a real iteration.
     """
 
     parameter_name: ClassVar[str] = "iterations"
@@ -142,7 +156,45 @@ class IterativeFilter(Filter):
 
     def momentum(self, k: int) -> tuple[float, float]:
         """Return μ and ω with x_k = x_{k−1} + μ(x_{k−1} − x_{k−2}) + ω·step·A*(y − Ax_{k−1})."""
-        raise TypeError(f"{type(self).__name__} cannot be stepped: it does not define momentum(k)")
+        raise TypeError(f"{type(self).__name__} cannot be stepped: it defines neither update nor momentum(k)")
+
+    def update(self, k: int, descent: Callable[[Any], Any], x: Any, previous: Any) -> Any:
+        """Return x_k for k = 1, 2, …, given x = x_{k−1} and previous = x_{k−2}, which are 0 at the start.
+
+        `descent(z)` is step·A*(y − Az). The result must be a linear combination of the iterates and their descents,
+        with coefficients that depend on k alone. A subclass may name fewer or more of the earlier iterates.
+        """
+        mu, omega = self.momentum(k)
+        return x + (x - previous) * mu + descent(x) * omega
+
+    @property
+    def memory(self) -> int:
+        """The number of iterates that `update` takes."""
+        return _memory(type(self).update)
+
+    def stepper(self) -> Callable[..., Any]:
+        """Return `update`, in a form that cannot overwrite the iterates that it is given."""
+        if is_ours(type(self).update):
+            return self.update
+        return lambda k, descent, *iterates: self.update(k, descent, *map(private, iterates))
+
+    def iterates(self, descent: Callable[[Any], Any], zero: Any) -> Iterator[Any]:
+        """Yield x₁, x₂, … without end, in any vector space."""
+        recent, update = deque([zero] * self.memory, self.memory), self.stepper()
+        for k in itertools.count(1):
+            recent.appendleft(update(k, descent, *recent))
+            yield recent[0]
+
+    def require_linear_steps(self) -> None:
+        """Refuse an iteration that has no step, or whose step is not that of a spectral filter."""
+        s, data = np.array([0.03, 0.9]), np.array([[1.0, 0.0], [0.0, -3.0], [1e3, 3e3]])
+        with np.errstate(all="ignore"):
+            x = next(itertools.islice(self.iterates(lambda z: data - s * z, 0 * data), 5, None))
+        if np.shape(x) != data.shape or not np.allclose(x, data * (x[0] - x[1] / 3), rtol=1e-9, atol=1e-12):
+            raise ValueError(
+                f"the update of {type(self).__name__} must return a linear combination of the iterates and their "
+                "descents, with coefficients that depend on k alone; for constraints, give solve bounds="
+            )
 
     def relative_step(self, norm: float) -> float:
         """Return step·‖A‖², given ‖A‖; a step with which the iteration diverges is refused."""

@@ -65,6 +65,64 @@ class IteratedTikhonov(Filter):
 
 
 @dataclass(frozen=True)
+class FractionalTikhonov(Filter):
+    """s·g(s) = (s/(s + λ))^power: the fractional Tikhonov method of Klann and Ramlau (2008).
+
+    A power below 1 smooths less than Tikhonov's method, which has the power 1. The qualification is 1 for every power.
+
+    Parameters
+    ----------
+    lam : float, optional
+    power : float
+        At least ½, below which the noise would be amplified without bound.
+    """
+
+    lam: Any = None
+    power: Any = 0.75
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if as_positive(self.power, "power") < 0.5:
+            raise ValueError(f"power must be at least 0.5, or the filter does not regularise, not {self.power}")
+
+    def g(self, s: Any, m: Namespace = ARRAYS) -> Any:
+        return (s / (s + self.lam)) ** (self.power - 1) / (s + self.lam)
+
+    def r(self, s: Any, m: Namespace = ARRAYS) -> Any:
+        return -m.expm1(-self.power * m.log1p(self.lam / s))
+
+    @property
+    def qualification(self) -> Any:
+        return 1
+
+
+@dataclass(frozen=True)
+class Lavrentiev(Filter):
+    """x = (A + λ)⁻¹y: Lavrentiev's method, for a self-adjoint, positive A. Any other operator is refused.
+
+    λ has the units of σ, and r(s) = λ/(√s + λ). Unlike other filters it does not suppress what lies in the null space,
+    but divides it by λ. It takes a prior, but no penalty, nuisance terms or weights, which would break the symmetry.
+
+    Parameters
+    ----------
+    lam : float, optional
+    """
+
+    self_adjoint: ClassVar[bool] = True
+    lam: Any = None
+
+    def g(self, s: Any, m: Namespace = ARRAYS) -> Any:
+        return 1 / (m.sqrt(s) * (m.sqrt(s) + self.lam))
+
+    def r(self, s: Any, m: Namespace = ARRAYS) -> Any:
+        return self.lam / (m.sqrt(s) + self.lam)
+
+    @property
+    def qualification(self) -> Any:
+        return 0.5
+
+
+@dataclass(frozen=True)
 class Showalter(Filter):
     """r(s) = exp(−s/λ): the gradient flow x′ = A*(y − Ax), stopped at time 1/λ."""
 

@@ -1,8 +1,11 @@
 """Filters whose parameter is a number of iterations."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
+
+import numpy as np
 
 from spectral_ip.filters.base import Filter, IterativeFilter
 from spectral_ip.filters.namespace import ARRAYS, Namespace
@@ -56,6 +59,65 @@ class NuMethod(IterativeFilter):
     @property
     def _alpha(self) -> Any:
         return (4 * self.nu - 1) / 2
+
+
+@dataclass(frozen=True)
+class Nesterov(IterativeFilter):
+    """Nesterov's accelerated Landweber iteration: x_{k+1} = z + τA*(y − Az), z = x_k + (k − 1)/(k + β)·(x_k − x_{k−1}).
+
+    Its residual is r(s) = (1 − s)^((k+1)/2)·C(√(1 − s))/C(1), for Gegenbauer's polynomial C of degree k − 1 and order
+    (β + 1)/2 (Kindermann, 2021), so any number of iterations costs the same. It needs about the square root of
+    Landweber's steps. Its qualification is q = (β + 1)/4, and a smoothness μ beyond that acts as (μ + q)/2.
+
+    Parameters
+    ----------
+    iterations : int, optional
+    step : float, optional
+        τ, at most the default 1/‖A‖².
+    beta : float
+        The damping β > 0.
+    """
+
+    beta: Any = 3
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        as_positive(self.beta, "beta")
+
+    def update(self, k: int, descent: Callable[[Any], Any], x: Any, previous: Any) -> Any:
+        z = x + (x - previous) * ((k - 2) / (k - 1 + self.beta))
+        return z + descent(z)
+
+    def g(self, s: Any, m: Namespace = ARRAYS) -> Any:
+        return m.powrel(-s, self._power) + m.pow1p(-s, self._power) * self._even_part(m.jacobirel, s)
+
+    def r(self, s: Any, m: Namespace = ARRAYS) -> Any:
+        return m.pow1p(-s, self._power) * self._even_part(m.jacobi, s)
+
+    @property
+    def qualification(self) -> Any:
+        return (self.beta + 1) / 4
+
+    def bias_order(self, mu: Any, qualification: float) -> Any:
+        return np.minimum(mu, (mu + qualification) / 2)
+
+    @property
+    def _power(self) -> Any:
+        return (self.iterations + self.iterations % 2) / 2
+
+    def _even_part(self, jacobi: Any, s: Any) -> Any:
+        """Return C/C(1), times √(1 − s) if its degree is odd: then it is a mean of its neighbours of even degree."""
+        k, odd = self.iterations, self.iterations % 2
+        degree, alpha = (k - odd) / 2, self.beta / 2
+        # It is the share of the lower neighbour, and 0 if k is odd or 0.
+        lower = (1 - odd) * _sign(k) * (k - 1) / (2 * k - _sign(k) + self.beta)
+        upper = jacobi(degree, alpha, s)
+        return upper + lower * (jacobi(degree - _sign(degree), alpha, s) - upper)
+
+
+def _sign(count: Any) -> Any:
+    """Return 0 for 0, and 1 for any other count, be it an array or a symbol."""
+    return 1 - 0**count
 
 
 @dataclass(frozen=True)

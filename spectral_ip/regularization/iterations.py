@@ -32,8 +32,10 @@ def steps(A: Operator, y: Block, filter: Filter) -> Iterator[Block]:
     counted = filter.parameter is not None and filter.parameter_name == "iterations"
     count = min(int(filter.parameter), sys.maxsize) if counted else None
     if isinstance(filter, IterativeFilter):
-        filter.momentum(1)
-        return itertools.islice(_semi_iterative(A, y, filter, filter.relative_step(scale)), count)
+        filter.require_linear_steps()
+        step = filter.relative_step(scale)
+        iterates = filter.iterates(lambda z: A.adjmat(y - A.matmat(z)) * step, A.domain.zeros(y.shape[1]))
+        return itertools.islice(iterates, count)
     if filter.depends_on_data:
         return itertools.islice(_conjugate_gradients(A, y, 0.0), count)
     if (order := getattr(filter, "order", None)) and filter.passes:
@@ -41,15 +43,6 @@ def steps(A: Operator, y: Block, filter: Filter) -> Iterator[Block]:
             raise ValueError("stepping iterated Tikhonov needs its lam")
         return itertools.islice(_repeated_tikhonov(A, y, filter.lam / scale / scale), order)
     raise TypeError(f"{type(filter).__name__} is not an iteration; use landweber, nu, cgls or IteratedTikhonov(lam)")
-
-
-def _semi_iterative(A: Operator, y: Block, filter: IterativeFilter, step: float) -> Iterator[Block]:
-    x = change = A.domain.zeros(y.shape[1])
-    for k in itertools.count(1):
-        mu, omega = filter.momentum(k)
-        change = change * mu + A.adjmat(y - A.matmat(x)) * (omega * step)
-        x = x + change
-        yield x
 
 
 def _conjugate_gradients(A: Operator, y: Block, lam: float) -> Iterator[Block]:

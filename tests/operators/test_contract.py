@@ -94,6 +94,7 @@ def test_every_filter(name, filter):
     if filter.parameter_name == "iterations":
         expected = [0 * (A.H @ y), *(step.x for step in sip.iterate(A, y, filter))][-1]
     else:
-        expected = A.function(filter.g) @ (A.H @ y)
+        # A*y has nothing in the null space, where g may be infinite.
+        expected = A.function(lambda s: filter.g(np.where(s > 0, s, norm**2))) @ (A.H @ y)
     assert gap(A.domain, solution.x, expected) <= 1e-8 * A.codomain.norm(y) / norm
     assert solution.residual_norm == pytest.approx(A.codomain.norm(A @ solution.x - y), abs=1e-6 * A.codomain.norm(y))

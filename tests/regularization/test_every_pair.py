@@ -37,11 +37,13 @@ def refusal(route, option, name, rule):
     if route == "kernel gram" and option in ("bounds", "penalty"):
         return "needs a space with coordinates" if option == "bounds" else "share a null space"
     if option == "bounds":
-        if "tikhonov" not in name:
+        if name not in ("tikhonov", "iterated_tikhonov"):
             return "has no form with bounds"
         return "needs filter factors" if RULES[rule]().needs else None
-    if rule == "ml" and name in ("tsvd", "cgls", "nu", "landweber"):
+    if rule == "ml" and name in ("tsvd", "cgls", "nu", "nesterov", "landweber"):
         return r"needs r\(s\) > 0"
+    if (rule, name) == ("monotone_error", "fractional_tikhonov"):
+        return "bounded at 0"
     if (route, rule) == ("diagonal", "loo") and option != "penalty":
         return "is flat"
     if (route, rule) == ("kernel gram", "lcurve") and name in ("tikhonov", "iterated_tikhonov", "showalter", "cgls"):
@@ -143,7 +145,9 @@ def test_right_or_refused(route, option):
         # A textbook rule may choose to invert rounding error, and then only the fitted data are determined.
         amplified = np.linalg.norm(expected) > 1e4 * np.linalg.norm(one.y) / np.linalg.norm(M, 2)
         gap = relative_error(M @ found, M @ expected) if amplified else np.linalg.norm(found - expected)
-        if gap > (1e-2 if amplified else (1e-4 if route == "golub-kahan" else 1e-7) * np.linalg.norm(expected)):
+        # The fractional filter's gain falls only as √σ, so it matters at which σ near rounding level the rank is cut.
+        direct = 1e-5 if name == "fractional_tikhonov" else 1e-7
+        if gap > (1e-2 if amplified else (1e-4 if route == "golub-kahan" else direct) * np.linalg.norm(expected)):
             faults.append(f"{name}, {rule}: {solution} is off by {gap:.1e}")
         if not amplified and np.linalg.norm(scaled - x) > 1e-3 * np.linalg.norm(x):
             faults.append(f"{name}, {rule}: rescaling moves {solution} by {relative_error(scaled, x):.1e}")

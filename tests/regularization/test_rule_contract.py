@@ -10,7 +10,10 @@ import spectral_ip as sip
 
 A, TRUTH, Y = gravity(40)
 NOISE = 1.15 * np.std(Y - A @ TRUTH)
-REFUSED = [("ml", name) for name in ("tsvd", "landweber", "nu", "nu=2.5", "cgls")]
+REFUSED = {
+    **{("ml", name): r"needs r\(s\) > 0" for name in ("tsvd", "landweber", "nu", "nu=2.5", "nesterov", "cgls")},
+    ("monotone_error", "fractional_tikhonov"): "bounded at 0",
+}
 # These two are known to regularise a smooth solution too little; test_rules.py checks them against their definitions.
 UNDERSMOOTH = ("lcurve", "ml")
 pairs = pytest.mark.parametrize(("rule", "name"), [(r, f) for r in RULES for f in FILTERS if (r, f) not in REFUSED])
@@ -55,5 +58,5 @@ def test_columns_are_solved_separately(rule, name):
 
 @pytest.mark.parametrize(("rule", "name"), REFUSED)
 def test_pairs_without_a_meaning_are_refused(rule, name):
-    with pytest.raises(sip.ParameterChoiceError, match=r"needs r\(s\) > 0"):
+    with pytest.raises(sip.ParameterChoiceError, match=REFUSED[rule, name]):
         sip.solve(A, Y, FILTERS[name], rule)

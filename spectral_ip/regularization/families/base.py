@@ -41,6 +41,14 @@ class Coarsened(NamedTuple):
     positions: Callable[[Array], Array]
 
 
+class Outlook(NamedTuple):
+    """A quick family that resembles a slow one, with its positions for where that one stands and where it ends."""
+
+    family: "Family"
+    reached: float
+    last: float
+
+
 class Family(ABC):
     """All the solutions that one filter gives for k right-hand sides.
 
@@ -130,6 +138,10 @@ class Family(ABC):
         If that is finite for the last of them, the family has been cut short.
         """
         yield self.grid(density), np.inf
+
+    def outlook(self, p: float) -> Outlook | None:
+        """Return a quick family that resembles this one, if the solutions past p are slow to reach."""
+        return None
 
     @abstractmethod
     def textbook(self, p: Array) -> Array:

@@ -1,8 +1,9 @@
 """Which kind of family a filter has."""
 
-from spectral_ip.filters import Filter, IterativeFilter
+from spectral_ip.filters import Filter, IterativeFilter, RecurrenceFilter
 from spectral_ip.regularization.families.cgls import CGLSFamily
 from spectral_ip.regularization.families.expansion import Expansion
+from spectral_ip.regularization.families.recurrence import RecurrenceFamily
 from spectral_ip.regularization.families.spectral import CountFamily, RealFamily, SpectralFamily
 from spectral_ip.regularization.families.spectrum import Spectrum
 from spectral_ip.regularization.families.truncation import TruncationFamily
@@ -14,6 +15,8 @@ def bind(filter: Filter, source: Spectrum | Expansion) -> SpectralFamily:
         return CGLSFamily(filter, source)
     if filter.truncates:
         return TruncationFamily(filter, source)
+    if isinstance(filter, RecurrenceFilter):
+        return RecurrenceFamily(filter, source)
     if isinstance(filter, IterativeFilter):
         return CountFamily(filter, source)
     return RealFamily(filter, source)

@@ -19,7 +19,7 @@ from spectral_ip.regularization.families.spectrum import Spectrum
 from spectral_ip.spaces import Block
 
 _BEYOND = 10.0 ** np.arange(1, 13)
-_EVERY_COUNT_UP_TO = 32
+EVERY_COUNT_UP_TO = 32
 _KEPT_ENTRIES = 2**18
 _CHUNK = 2**16
 
@@ -236,7 +236,7 @@ class CountFamily(FormulaFamily):
 
     def grid(self, density: int) -> Array:
         counts: Array = np.ceil(self._count(self._scales(density)))
-        grid: Array = np.union1d(np.arange(_EVERY_COUNT_UP_TO + 1.0), counts)
+        grid: Array = np.union1d(np.arange(EVERY_COUNT_UP_TO + 1.0), counts)
         return grid
 
     def textbook(self, p: Array) -> Array:

@@ -4,7 +4,7 @@ Each right-hand side is searched by its own values alone, so it gets the same an
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -171,6 +171,8 @@ def minimize(
         values = objective(grid[:, None])
         best = _textbook_minimum(values, inside) if textbook else values.argmin(axis=0)
         settled = grid[best] <= trusted
+        if trusted < np.inf and settled.any():
+            settled &= _none_lower_ahead(objective, grid[-1], values[best, np.arange(len(best))], textbook)
         p = refine_minimum(objective, family, grid, values, best, tolerance) if settled.any() else grid[best]
         p = np.where(_ends_level(values, best), grid[best], p)
         flat = np.flatnonzero(_is_flat(values)).tolist() if textbook else []
@@ -209,6 +211,18 @@ def last_within(objective: Objective, bound: float) -> Choice:
         return Finding(grid, values, p, found, optima=p[None])
 
     return search(objective, look, DENSITY // 2)
+
+
+def _none_lower_ahead(objective: Objective, p: float, least: Array, textbook: bool) -> Array:
+    """Return where nothing past p is likely to beat the least so far. A textbook rule looks only up to the end."""
+    if (outlook := objective.family.outlook(p)) is None:
+        return np.ones(len(least), bool)
+    positions = outlook.family.across()
+    positions = positions[positions <= outlook.last] if textbook else np.append(positions, np.inf)
+    values, ahead = replace(objective, family=outlook.family)(positions[:, None]), positions > outlook.reached
+    before, after = (values[part].min(axis=0, initial=np.inf) for part in (~ahead, ahead))
+    settled: Array = np.minimum(least, before) <= after
+    return settled
 
 
 def _is_flat(values: Array) -> Array:
