@@ -85,6 +85,22 @@ def test_an_unstated_qualification_is_read_from_the_residuals():
     assert ByMomentum().bias_order(mu, np.nan) == pytest.approx([0.25, 0.75, 1, 1], abs=0.01)
 
 
+@pytest.mark.parametrize("rule", [sip.Discrepancy(0.5), sip.RausGfrerer(0.5), sip.MonotoneError(0.5)])
+def test_a_residual_that_no_solution_has_is_refused_at_once(rule):
+    Stepped.taken.clear()
+    with pytest.raises(sip.ParameterChoiceError, match=r"the least residual is 1\.00e\+00"):
+        sip.solve(np.diag([1, 1e-4, 0]), np.ones(3), Stepped(), rule)
+    assert len(Stepped.taken) < 100
+
+
+def test_a_matrix_free_search_takes_few_steps_too():
+    problem = sip.problems.tomography(48)
+    Stepped.taken.clear()
+    own, known = (sip.solve(problem.operator, problem.noisy(0.02), f) for f in (Stepped(), "nesterov"))
+    assert problem.error(own.x) == pytest.approx(problem.error(known.x), rel=0.05)
+    assert len(Stepped.taken) < 50000
+
+
 def test_a_search_that_is_cut_short_says_so():
     class Short(Stepped):
         most_steps = 100

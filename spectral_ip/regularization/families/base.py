@@ -63,6 +63,8 @@ class Family(ABC):
     """Whether the right-hand sides have different filter factors at the same position."""
     costly: ClassVar[bool] = False
     """Whether each position costs a solve."""
+    stepped: ClassVar[bool] = False
+    """Whether a position is reached only through all those before it."""
     resolution: ClassVar[float] = 0.0
     """The width in log p below which a minimum is not worth refining."""
     filter: Filter

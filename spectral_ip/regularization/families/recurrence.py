@@ -23,6 +23,7 @@ _CONVERGED, _STEADY = 1e-9, 1e-3
 class RecurrenceFamily(FormulaFamily):
     """The iterates of a `RecurrenceFilter`; the position is their number."""
 
+    stepped = True
     filter: RecurrenceFilter
 
     def __init__(self, filter: RecurrenceFilter, source: Spectrum | Expansion) -> None:

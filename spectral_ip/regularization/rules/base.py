@@ -165,7 +165,7 @@ class NoiseAwareRule(Rule):
             )
 
         objective = self.objective(family)
-        choice = first_crossing(objective, np.array(target), no_root)
+        choice = first_crossing(objective, np.array(target), no_root, is_residual=target > 0)
         if target > 0 or not choice.failures:
             return choice
         least = np.array([np.inf if curve is None else curve.values.min() for curve in choice.curves])

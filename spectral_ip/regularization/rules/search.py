@@ -183,16 +183,25 @@ def minimize(
     return search(objective, look, density)
 
 
-def first_crossing(objective: Objective, target: Array, no_root: Callable[[int, Array], str]) -> Choice:
-    """Find the first position at which a criterion falls to `target`; `no_root(column, values)` explains a failure."""
+def first_crossing(
+    objective: Objective, target: Array, no_root: Callable[[int, Array], str], *, is_residual: bool = False
+) -> Choice:
+    """Find the first position at which a criterion falls to `target`; `no_root(column, values)` explains a failure.
+
+    A residual has the same limit for all filters, so a slow family need not be stepped to learn that it has no root.
+    """
 
     def look(grid: Array, trusted: float) -> Finding:
         values = objective(grid[:, None])
         reached = values <= target
         found, first = np.asarray(reached.any(axis=0)), reached.argmax(axis=0)
         p = refine_crossing(lambda p: objective(p) - target, objective.family, grid, values - target, first)[1]
-        failures = {j: no_root(j, values[:, j]) for j in np.flatnonzero(~found).tolist()}
-        return Finding(grid, values, p, found, failures, p[None])
+        seen, settled = values, found
+        if is_residual and not found.all() and (outlook := objective.family.outlook(grid[-1])):
+            seen = replace(objective, family=outlook.family)(outlook.family.grid(DENSITY // 2)[:, None])
+            settled = found | (seen > target).all(axis=0)
+        failures = {j: no_root(j, seen[:, j]) for j in np.flatnonzero(~found).tolist()}
+        return Finding(grid, values, p, settled, failures, p[None])
 
     return search(objective, look, DENSITY // 2)
 

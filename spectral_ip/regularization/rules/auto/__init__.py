@@ -49,7 +49,7 @@ class Auto(Rule):
         choice = minimize(objective, textbook=False, density=2, tolerance=5)
         values = [curve.values for curve in choice.curves if curve]
         idle = np.array([curve[-1] - curve.min() for curve in values]) < self.constants.idle
-        if idle.any():
+        if idle.any() and not family.stepped:
             plain = self._unfiltered(family)
             idle &= np.diff(objective(np.array([choice.p, plain.p])), axis=0)[0] < self.constants.idle
             idle[list(plain.failures)] = False
