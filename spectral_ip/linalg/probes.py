@@ -13,4 +13,4 @@ def random_signs(seed: int | np.random.Generator, *shape: int) -> Array:
 
 def trace_probes(length: int, seed: int) -> Array:
     """Return probes for a trace, as columns. One errs by about √(2·trace), so a longer problem needs fewer."""
-    return random_signs(seed, length, 1 + (length < 2**14) + 2 * (length < 2**12))
+    return random_signs(seed, length, 1 + (length < 2**14) + 2 * (length < 2**12) + 4 * (length < 2**9))

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.linalg
 
+from spectral_ip.linalg.printing import legible
 from spectral_ip.linalg.arrays import EPS, Array, as_array
 from spectral_ip.linalg.memory import require_memory
 from spectral_ip.linalg.polynomials import legendre_basis, to_legendre
@@ -123,6 +124,7 @@ class Sobolev(FunctionSpace):
     def _key(self) -> tuple[Any, ...]:
         return self.grid.nodes, self.order
 
+    @legible
     def __repr__(self) -> str:
         return f"Sobolev({self.grid}, order={self.order:g})"
 
