@@ -200,6 +200,16 @@ class Product(Operator):
     def rmatmat(self, block: Block) -> Block:
         return functools.reduce(lambda y, part: part.rmatmat(y), self.parts, block)
 
+    def _matrix(self) -> Array:
+        """Start from the first dense factor if the others keep its size: that saves a product with the identity."""
+        at = next((i for i, part in enumerate(self.parts) if isinstance(part._entries(), np.ndarray)), None)
+        if at is not None:
+            (m, n), left, right = self.shape, self.parts[:at], self.parts[at + 1 :]
+            if all(_is_like(part, m) for part in left) and all(_is_like(part, n) for part in right):
+                rows = functools.reduce(lambda y, part: part.rmatmat(y), right, self.parts[at]._matrix().conj().T)
+                return functools.reduce(lambda x, part: part.matmat(x), reversed(left), rows.conj().T)
+        return super()._matrix()
+
     def _identity_part(self) -> complex:
         return math.prod(part._identity_part() for part in self.parts)
 
@@ -255,6 +265,16 @@ class Product(Operator):
         if first is None or second is None or second[1] is not None:
             return None
         return first[0] @ second[0], first[1]
+
+
+def _is_like(operator: Operator, size: int) -> bool:
+    """Whether the operator's spaces are at most twice this size, and no user wrote its transpose."""
+    fits = all(isinstance(X, CoordinateSpace) and X.dim <= 2 * size for X in (operator.domain, operator.codomain))
+    return fits and _is_trusted(operator)
+
+
+def _is_trusted(operator: Operator) -> bool:
+    return operator.exact_transpose and all(map(_is_trusted, operator.parts))
 
 
 def _absolute(operator: Operator) -> Symbol | None:

@@ -47,8 +47,8 @@ class BandedInverse(Operator):
 
 
 def banded_inverse(L: Operator) -> BandedInverse | None:
-    """Return an operator with ‖L·inverse·z‖ = ‖z‖, if L is sparse and banded and substitution is stable for it."""
-    if not sparse.issparse(entries := L._entries()):
+    """Return an operator with ‖L·inverse·z‖ = ‖z‖, if L is a banded matrix and substitution is stable for it."""
+    if (entries := _nonzero_entries(L)) is None:
         return None
     X, weights = coordinates(L.domain, "a penalty"), coordinates(L.codomain, "a penalty").weights
     if weights is None:
@@ -70,6 +70,16 @@ def banded_inverse(L: Operator) -> BandedInverse | None:
     except np.linalg.LinAlgError:
         return None
     return inverse if abs(sizes[0] - 1) < 1e-6 and (sizes[1:] * stretch < 1e-3).all() else None
+
+
+def _nonzero_entries(L: Operator) -> Any:
+    """Return the operator's matrix as a sparse one, unless it holds none, or an array too full to be banded."""
+    if not isinstance(entries := L._entries(), np.ndarray):
+        return entries
+    if np.count_nonzero(filled := entries != 0) > (2 * _WIDEST + 1) * len(entries):
+        return None
+    places = np.unravel_index(np.flatnonzero(filled), entries.shape)
+    return sparse.csr_array((entries[places], places), entries.shape)
 
 
 def _triangular_factor(matrix: Any) -> Any:

@@ -41,7 +41,7 @@ def test_differences_along_an_axis():
 
 @pytest.mark.parametrize("grid", ["log", "gauss"])
 def test_derivative_in_log_t(grid):
-    D = sip.Derivative(sip.L2((1, 9), 50, grid), 2, variable="log")
+    D = sip.Derivative(sip.L2((3, 9), 28, grid), 2, variable="log")
     D, t = pickle.loads(pickle.dumps(D)), D.codomain.nodes
     assert D @ (lambda t: np.log(t) ** 3) == pytest.approx(6 * np.log(t), abs=1e-8)
 

@@ -2,11 +2,14 @@
 
 import numpy as np
 import pytest
+import scipy.linalg
 from enrolled import normal, relative_error, tridiagonal, volterra
 from scipy import sparse
-from scipy.sparse.linalg import spsolve
+from scipy.sparse.linalg import cg, spsolve
 
 import spectral_ip as sip
+from spectral_ip.operators import decompose
+from spectral_ip.regularization.model import penalty_inverse
 
 SIDES = [(0, 1), (0, 2)]
 BOX = sip.L2(SIDES, (6, 7))
@@ -67,3 +70,38 @@ def test_null_space_shared_with_a_penalty_that_has_no_inverse(null):
     with pytest.raises(ValueError, match="linearly dependent"):
         sip.prepare(seeing, penalty=L, nuisance=np.ones(shape))
     assert sip.solve(seeing, normal(1, *shape), sip.Tikhonov(1.0), penalty=L).method == "rational krylov"
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_dense_differences_are_inverted_by_substitution(order, monkeypatch):
+    monkeypatch.setattr(penalty_inverse, "_by_svd", None)
+    n, y = 1100, normal(0, 30)
+    A, D = normal(1, 30, n), np.diff(np.eye(n), order, axis=0)
+    expected = scipy.linalg.lstsq(np.vstack([1e3 * D, A]), np.r_[np.zeros(len(D)), y], lapack_driver="gelsy")[0]
+    assert relative_error(sip.solve(A, y, sip.Tikhonov(1e6), penalty=D).x, expected) < 1e-8
+
+
+GAUSSIAN = sip.problems.gaussian_psf(1.5)
+
+
+@pytest.mark.parametrize(
+    ("psf", "boundary", "ends", "shape"),
+    [
+        (GAUSSIAN, "zero", "reflect", (40, 48)),
+        (GAUSSIAN, "zero", "zero", (40, 48)),
+        (GAUSSIAN, "reflect", "periodic", (40, 48)),
+        (GAUSSIAN, "zero", "reflect", (36, 32, 2)),
+        (GAUSSIAN * np.tri(len(GAUSSIAN)) * 2, "periodic", "reflect", (40, 48)),
+        (GAUSSIAN * np.exp(0.2j * np.arange(len(GAUSSIAN))), "periodic", "reflect", (40, 48)),
+    ],
+)
+def test_the_nearest_transform_preconditions(psf, boundary, ends, shape, monkeypatch):
+    monkeypatch.setattr(decompose, "_SMALL_WORK", 0)
+    monkeypatch.setattr(decompose, "_DENSE_ENTRIES", 0)
+    A, L, lam = sip.Convolution(psf, shape, boundary), sip.Gradient(shape, ends, axes=(0, 1)), 1e-4
+    y = A @ normal(0, *shape).cumsum(0).cumsum(1) + normal(1, *shape)
+    H, steps = (A.H @ A + lam * L.H @ L).to_scipy(), []
+    expected = cg(H, (A.H @ y).ravel(), rtol=1e-11, callback=steps.append)[0]
+    solution = sip.solve(A, y, sip.Tikhonov(lam), penalty=L, max_steps=len(steps) // 3)
+    assert solution.method == "rational krylov"
+    assert relative_error(solution.x.ravel(), expected) < 5e-6

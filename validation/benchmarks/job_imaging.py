@@ -7,6 +7,7 @@ import numpy as np
 import scipy.fft
 import scipy.ndimage
 import scipy.optimize
+import scipy.signal
 import scipy.sparse.linalg
 from harness import Row, job, relative_error, timed, with_noise
 
@@ -72,6 +73,24 @@ def deblur():
     seconds, peak, gain = map(float, subprocess.check_output([sys.executable, "-c", LARGE]).split())
     check = f"peak {peak / 1e9:.2f} GB with both images; error {gain:.2f}× the blurred one's"
     yield Row("deblur 4096²", seconds, "16 times `deblur`", 16 * ours, None, check, peak < 2e9 and gain < 1)
+
+
+@job("deblur-zero")
+def deblur_zero():
+    x, psf = sip.problems.phantom(256), sip.problems.gaussian_psf(2)
+
+    def blur(image):
+        return scipy.signal.fftconvolve(image.reshape(x.shape), psf, "same").ravel()
+
+    y, D = with_noise(blur(x), 0.01), scipy.sparse.diags_array([-1.0, 1.0], offsets=[0, 1], shape=(255, 256))
+    ours, solution = timed(
+        lambda: sip.solve(sip.Convolution(psf, x.shape, "zero"), y.reshape(x.shape), penalty=sip.Gradient(x.shape)), 1
+    )
+    penalty = solution.parameter * scipy.sparse.kronsum(D.T @ D, D.T @ D)
+    normal = scipy.sparse.linalg.LinearOperator(penalty.shape, lambda v: blur(blur(v)) + penalty @ v, dtype=float)
+    peer, (found, _) = timed(lambda: scipy.sparse.linalg.cg(normal, blur(y), rtol=1e-10), repeats=1, warm_up=int)
+    gap = relative_error(solution.x.ravel(), found)
+    yield Row("deblur-zero", ours, "SciPy's `cg`, λ given", peer, None, f"{gap:.0e} from its solution", gap < 1e-5)
 
 
 @job("tomography")

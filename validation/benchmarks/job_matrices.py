@@ -43,6 +43,17 @@ def dense():
     yield Row("dense ×10", large, "ten times `dense`", 10 * row.ours, None, check, error < 0.05)
 
 
+@job("dense-penalty")
+def dense_penalty():
+    A, _, y = problem(gravity, 2000)
+    D = np.diff(np.eye(2000), 2, axis=0)
+    ours, solution = timed(lambda: sip.solve(A, y, penalty=D))
+    peer, _ = timed(lambda: sip.solve(A, y, penalty=sip.Derivative(sip.Euclidean(2000), 2)))
+    stacked = np.vstack([np.sqrt(solution.parameter) * D, A])
+    gap = relative_error(solution.x, scipy.linalg.lstsq(stacked, np.r_[np.zeros(len(D)), y], lapack_driver="gelsy")[0])
+    yield Row("dense-penalty", ours, "twice `Derivative`", 2 * peer, 1, f"{gap:.0e} from QR's solution", gap < 1e-8)
+
+
 @job("full-rank")
 def full_rank():
     yield beside_ridge("full-rank", volterra, 5)

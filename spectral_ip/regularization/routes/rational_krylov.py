@@ -16,6 +16,7 @@ from spectral_ip.operators.algebra import Product
 from spectral_ip.operators.checks import rough_norm
 from spectral_ip.operators.decompose import can_be_dense, whitened
 from spectral_ip.operators.finite_rank import synthesis
+from spectral_ip.operators.harmonic import Waves
 from spectral_ip.regularization.families.expansion import Expansion
 from spectral_ip.regularization.families.fit import Fit
 from spectral_ip.regularization.families.portrait import Portrait, Vectors, sketch_of
@@ -25,6 +26,7 @@ from spectral_ip.regularization.model.standard_form import StandardForm
 from spectral_ip.regularization.routes.base import Request, settled
 from spectral_ip.regularization.routes.linear import fitted
 from spectral_ip.regularization.routes.matrix_free import Effort, MatrixFree, judged
+from spectral_ip.regularization.routes.preconditioner import NearestTransform
 from spectral_ip.spaces import coordinates
 
 METHOD = "rational krylov"
@@ -66,11 +68,10 @@ class _Solves:
     """The span of (B*B + λL*L)⁻¹B*y over some λ, for ‖B‖ and ‖L‖ near 1.
 
     On it, the pair (B, L) has generalised singular values that are the nodes of a rational Gauss rule for y.
-    `diagonal` is L*L where that is diagonal, and otherwise 0; it preconditions the solves.
     """
 
-    def __init__(self, B: Operator, L: Operator, diagonal: Array, y: Array, effort: Effort) -> None:
-        self._B, self._L, self._diagonal, self.y, self._effort = B, L, diagonal, y, effort
+    def __init__(self, B: Operator, L: Operator, nearest: NearestTransform | None, y: Array, effort: Effort) -> None:
+        self._B, self._L, self._nearest, self.y, self._effort = B, L, nearest, y, effort
         self._target = B.rmatmat(y)[:, 0]
         self._basis = np.zeros((len(self._target), 0), np.result_type(self._target, L.matmat(self._target[:, None])))
         self.triplets: Triplets = y[:, :0], np.zeros(0), self._basis
@@ -84,9 +85,9 @@ class _Solves:
 
         u, gamma, v = self.triplets
         guess = v @ (gamma / (gamma**2 + lam) * (u.conj().T @ self.y[:, 0]))
-        target, scales, effort = self._target[:, None], 1 + lam * self._diagonal[:, None], self._effort
+        target, preconditioner, effort = self._target[:, None], self._nearest and self._nearest.at(lam), self._effort
         x, converged, _ = conjugate_gradients(
-            normal, target, tolerance, effort.steps, guess[:, None], lambda r: r / scales, effort.tick
+            normal, target, tolerance, effort.steps, guess[:, None], preconditioner, effort.tick
         )
         if x.any():
             self._basis = scipy.linalg.orth(np.column_stack([self._basis, x / column_norms(x)]), 16 * EPS)
@@ -102,17 +103,24 @@ class _Solves:
         self.triplets = q @ u[:, kept], (cosines / sines)[kept], v[:, kept]
 
 
-def _pair(form: StandardForm) -> tuple[Operator, Operator, Operator, Array]:
-    """Return the operator and the penalty on common unknowns, the map from those to z, and L's diagonal or 0."""
+def _pair(form: StandardForm) -> tuple[Operator, Operator, Operator]:
+    """Return the operator and the penalty on common unknowns, and the map from those to z."""
     assert form.penalty is not None
     assert form.penalty_operator is not None
     A = form.weighted if form.complement is None else form.complement @ form.weighted
     if (symbol := form.penalty.symbol) is None:
-        return A, form.penalty_operator, Identity(A.domain), np.zeros(1)
+        return A, form.penalty_operator, Identity(A.domain)
     inverse = np.broadcast_to(symbol.values, coordinates(A.domain, METHOD).shape).ravel()
-    diagonal = np.divide(1, inverse, out=np.zeros(len(inverse)), where=inverse > 0)
-    L = Multiplication(diagonal)
-    return Product(A, form.penalty.inverse, L), L, L, diagonal
+    L = Multiplication(np.divide(1, inverse, out=np.zeros(len(inverse)), where=inverse > 0))
+    return Product(A, form.penalty.inverse, L), L, L
+
+
+def _nearest(form: StandardForm, B: Operator, L: Operator) -> NearestTransform | None:
+    """Return the preconditioner, if the unknowns are the coefficients of a transform in which L is diagonal."""
+    if form.penalty is None or form.penalty.symbol is None:
+        return None
+    waves = Waves.of(coordinates(form.weighted.domain, METHOD), form.penalty.symbol)
+    return NearestTransform(B, L.matmat(np.ones((L.shape[1], 1)))[:, 0], waves)
 
 
 class _Space:
@@ -124,13 +132,14 @@ class _Space:
 
     def __init__(self, data: Data, seed: int, effort: Effort) -> None:
         self.form, self._data, self._effort = data.model.form, data, effort
-        A, L, self._to_z, diagonal = _pair(self.form)
+        A, L, self._to_z = _pair(self.form)
         self._X, self._Y = coordinates(A.domain, METHOD), coordinates(A.codomain, METHOD)
         self._sizes = rough_norm(A) or 1.0, rough_norm(L) or 1.0
         self._unit, self._scale = self._sizes[0] / self._sizes[1], self._Y.norms(data.reduced)
         B, L = whitened(A) / self._sizes[0], whitened(L) / self._sizes[1]
         starts = self._Y.factor(data.reduced) / self._scale, *trace_probes(self._Y.dim, seed).T[..., None]
-        self._solves, *self._probes = (_Solves(B, L, (diagonal / self._sizes[1]) ** 2, y, effort) for y in starts)
+        nearest = self.form.kept("nearest transform", lambda: _nearest(self.form, B, L))
+        self._solves, *self._probes = (_Solves(B, L, nearest, y, effort) for y in starts)
         self.solved: list[float] = []
 
     def solve_at(self, lam: float, final: bool = True) -> bool:
