@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 import scipy.linalg
 
-from spectral_ip.linalg.printing import legible
 from spectral_ip.linalg.arrays import EPS, Array, as_array
 from spectral_ip.linalg.memory import require_memory
 from spectral_ip.linalg.polynomials import legendre_basis, to_legendre
+from spectral_ip.linalg.printing import legible
 from spectral_ip.linalg.svd import dense_svd
 from spectral_ip.spaces.factors import DenseFactor, DiagonalFactor, Factor, along_axes
 from spectral_ip.spaces.functions import FunctionSpace, per_side

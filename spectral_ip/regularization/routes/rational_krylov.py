@@ -85,7 +85,8 @@ class _Solves:
 
         u, gamma, v = self.triplets
         guess = v @ (gamma / (gamma**2 + lam) * (u.conj().T @ self.y[:, 0]))
-        target, preconditioner, effort = self._target[:, None], self._nearest and self._nearest.at(lam), self._effort
+        target, effort = self._target[:, None], self._effort
+        preconditioner = None if self._nearest is None else self._nearest.at(lam)
         x, converged, _ = conjugate_gradients(
             normal, target, tolerance, effort.steps, guess[:, None], preconditioner, effort.tick
         )
