@@ -54,6 +54,9 @@ from spectral_ip.operators import (
 from spectral_ip.regularization.errors import ConvergenceError, ParameterChoiceError
 from spectral_ip.regularization.families.base import Candidates
 from spectral_ip.regularization.families.spectrum import Spectrum
+from spectral_ip.regularization.model.counts import Poisson, RichardsonLucy
+from spectral_ip.regularization.model.edges import TotalVariation
+from spectral_ip.regularization.model.sparsity import Sparsity
 from spectral_ip.regularization.path import Path
 from spectral_ip.regularization.problem import Problem
 from spectral_ip.regularization.rules import (
@@ -136,10 +139,12 @@ __all__ = [
     "Oracle",
     "ParameterChoiceError",
     "Path",
+    "Poisson",
     "Problem",
     "QuasiOptimality",
     "RausGfrerer",
     "RecurrenceFilter",
+    "RichardsonLucy",
     "RobustGCV",
     "Rule",
     "SamplingOperator",
@@ -149,10 +154,12 @@ __all__ = [
     "Sobolev",
     "Solution",
     "Space",
+    "Sparsity",
     "Spectrum",
     "Spread",
     "Study",
     "Tikhonov",
+    "TotalVariation",
     "asoperator",
     "check_adjoint",
     "compare",

@@ -4,7 +4,6 @@ import functools
 
 import numpy as np
 import pytest
-import scipy.optimize
 import sympy as sp
 from scipy.fft import idct
 
@@ -158,10 +157,9 @@ def test_bounds_hold_between_the_nodes(grid):
     assert np.allclose(solution(space.nodes), solution.x)
 
 
-@pytest.mark.parametrize(("name", "limit", "upper"), [("nnls", "maxiter", None), ("lsq_linear", "max_iter", 1)])
-def test_an_active_set_that_runs_out_of_steps_raises(monkeypatch, name, limit, upper):
-    solver = getattr(scipy.optimize, name)
-    monkeypatch.setattr(scipy.optimize, name, lambda *args, **options: solver(*args, **options | {limit: 1}))
+@pytest.mark.parametrize("upper", [None, 1])
+def test_an_active_set_that_runs_out_of_steps_raises(monkeypatch, upper):
+    monkeypatch.setattr("spectral_ip.linalg.boxed._STEPS_PER_ENTRY", 0)
     p = sip.problems.shaw(32)
     with pytest.raises(sip.ConvergenceError, match="ran out of steps"):
         sip.solve(p.operator, p.noisy(0.01), sip.Tikhonov(1e-10), bounds=(0, upper))

@@ -62,34 +62,47 @@ def deblur(n: int = 128, psf: Any = 2.0, boundary: str = "reflect", image: Any =
     return TestProblem(A, sharp, name="deblur")
 
 
-def parallel_beam(n: int, angles: Any) -> Operator:
+def parallel_beam(
+    n: int, angles: Any, *, rays: int | None = None, pitch: float = 1.0, centre: float | None = None
+) -> Operator:
     """Return the X-ray transform of an n × n image, as a sparse matrix of the length of each ray in each pixel.
 
-    Lengths are in pixels. The sinogram has one row for each angle θ, whose rays x·cos θ + y·sin θ = t lie one pixel
-    apart and cover the diagonal; x points right and y up from the centre.
+    The sinogram has one row for each angle θ. Its column j is the ray x·cos θ + y·sin θ = (j − centre)·pitch, where x
+    points right and y up from the middle of the image. Lengths are in pixels.
 
     Parameters
     ----------
     n : int
     angles : int or array
         The angles in degrees, or how many to spread evenly over 180°.
+    rays : int, optional
+        The detector's columns. By default there are enough to cover the image's diagonal.
+    pitch : float
+        The distance between them.
+    centre : float, optional
+        The column, counted from 0, on which the axis of rotation falls. By default it is the middle one.
     """
-    n = as_count(n, "n", least=1)
+    n, pitch = as_count(n, "n", least=1), as_positive(pitch, "pitch")
     if np.ndim(angles) == 0:
         angles = np.linspace(0, 180, as_count(angles, "angles", least=1), endpoint=False)
     theta = np.radians(as_array(angles, "angles", real=True).ravel())
     if len(theta) == 0:
         raise ValueError("angles is empty")
-    require_memory(8 * n * n * len(theta), f"the matrix of {len(theta):,} views of {n:,}² pixels", "take fewer")
     # With as many more rays on each side, those along the axes pass through the pixels' centres.
-    rays, centres, views = n + 2 * int(np.ceil(n * (np.sqrt(2) - 1) / 2)), np.arange(n) - (n - 1) / 2, []
+    covering = int(np.ceil((n + 2 * np.ceil(n * (np.sqrt(2) - 1) / 2)) / pitch))
+    rays = covering if rays is None else as_count(rays, "rays", least=1)
+    axis = (rays - 1) / 2 if centre is None else as_array(centre, "centre", real=True).item()
+    reach = int(np.ceil(np.sqrt(0.5) / pitch))
+    require_memory(8 * reach * n * n * len(theta), f"the matrix of {len(theta):,} views of {n:,}² pixels", "take fewer")
+    centres, views = np.arange(n) - (n - 1) / 2, []
     for cos, sin in zip(np.cos(theta), np.sin(theta), strict=True):
-        t = (centres * cos - centres[:, None] * sin).ravel() + (rays - 1) / 2
-        nearest = (np.floor(t) + np.arange(2)[:, None]).astype(np.int32)
+        t = ((centres * cos - centres[:, None] * sin).ravel() / pitch + axis).clip(-2 * reach, rays + 2 * reach)
+        nearest = (np.floor(t) + np.arange(1 - reach, 1 + reach)[:, None]).astype(np.int32)
         short, long = sorted([abs(cos), abs(sin)])
-        # The length of a square's chord is a trapezium in the ray's distance from the centre.
-        lengths = (((long + short) / 2 - np.abs(nearest - t)) / max(short, 1e-15)).clip(0, 1) / long
-        hit = lengths > 1e-9
+        # The length of a square's chord is a trapezium in the ray's distance from the centre. Its flanks are kept wider
+        # than rounding error, so that a ray along an edge is shared by the pixels on both sides.
+        lengths = (0.5 + (long / 2 - np.abs(nearest - t) * pitch) / max(short, 1e-6)).clip(0, 1) / long
+        hit = (lengths > 1e-9) & (nearest >= 0) & (nearest < rays)
         pixels = np.nonzero(hit)[1].astype(np.int32)
         views.append(sparse.csr_array((lengths[hit], (nearest[hit], pixels)), shape=(rays, n * n)))
     return MatrixOperator.sharing(sparse.vstack(views, "csr"), Euclidean((n, n)), Euclidean((len(theta), rays)))

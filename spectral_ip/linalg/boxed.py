@@ -1,68 +1,151 @@
-"""Least squares subject to lower ≤ x ≤ upper."""
+"""Least squares subject to lower ≤ x ≤ upper, and perhaps with an ℓ¹ penalty, by active sets."""
 
-from collections.abc import Callable
+import copy
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
+from scipy.linalg.lapack import dpotrf, dpotrs, zpotrf
 
 from spectral_ip.linalg.arrays import EPS, Array, column_norms, rounding_level
-from spectral_ip.linalg.conjugate import conjugate_gradients
 from spectral_ip.linalg.errors import ConvergenceError
 
 _OPTIMALITY = 1e-8
 _UNSETTLED = "the active-set method ran out of steps before it found the minimiser; try a larger λ"
+_STEPS_PER_ENTRY = 50
+_TRUSTED_PIVOT = 1e-4
+_HALVINGS = 0.25 ** np.arange(6)
+
+
+class BoxedLeastSquares:
+    """min ½‖Mx − b‖² + Σ slopeᵢ·|xᵢ| in a box, for any b and box.
+
+    MᵀM only proposes steps. Residuals and optimality come from M itself, and where its columns are nearly dependent,
+    so do the last steps.
+    """
+
+    def __init__(self, matrix: Array, gram: Array) -> None:
+        norms = column_norms(matrix)
+        self._norms = np.where(norms > 0, norms, 1)
+        self._columns, self._slopes = matrix / self._norms, np.zeros(len(norms))
+        self._gram = gram / self._norms / self._norms[:, None]
+
+    def with_slopes(self, slopes: Array) -> "BoxedLeastSquares":
+        """Return the problem with this ℓ¹ penalty; at first there is none."""
+        changed = copy.copy(self)
+        changed._slopes = slopes / self._norms
+        return changed
+
+    def solve(self, target: Array, lower: Array, upper: Array, start: Array) -> Array:
+        """Return the minimiser. The nearer `start` is, the fewer steps it takes."""
+        box = lower * self._norms, upper * self._norms
+        x, settled, pivot = self._descend(target, box, (start * self._norms).clip(*box))
+        if self._slopes.any():
+            if not settled:
+                raise ConvergenceError(_UNSETTLED)
+        elif not settled or pivot < _TRUSTED_PIVOT:
+            x = _optimal(self._columns, target, box, x)
+        return np.select([x == box[0], x == box[1]], [lower, upper], (x / self._norms).clip(lower, upper))
+
+    def inverse_root(self, free: Array) -> Array:
+        """Return Z with ZZᵀ = (MᵀM)⁻¹ for the free columns."""
+        columns, count = self._columns[:, free], int(free.sum())
+        stacked = np.vstack([columns[columns.any(axis=1)], 1e-12 * np.eye(count)])
+        upper = scipy.linalg.qr(stacked, mode="r", check_finite=False)[0][:count]
+        root: Array = scipy.linalg.solve_triangular(upper, np.eye(count), check_finite=False) / self._norms[free, None]
+        return root
+
+    def _descend(self, target: Array, box: tuple[Array, Array], x: Array) -> tuple[Array, bool, float]:
+        """Return x, whether it is optimal as far as its gradient shows, and the least pivot of the last face.
+
+        Entries that are held are released in batches, which grow while most of them stay free.
+        """
+        size, batch, pivot = np.linalg.norm(target), 4, 1.0
+        piece = self._pieces(np.sign(x), box)
+        free, released = (x > piece.low) & (x < piece.high), np.zeros(0, int)
+        for _ in range(_STEPS_PER_ENTRY * (10 + len(x)) // 2):
+            residual = target - self._columns @ x
+            pull, rounding = residual @ self._columns, 8 * EPS * (size + np.abs(x).sum())
+            if free.any():
+                index = np.flatnonzero(free)
+                face, force = self._gram[index[:, None], index], (pull - piece.slope)[index]
+                factor = damped_cholesky(face)
+                step, pivot = dpotrs(factor, force)[0], factor.diagonal().min()
+                negligible = _OPTIMALITY * np.linalg.norm(residual) / 100 + rounding
+                if np.abs(force).max() > 4 * rounding and step @ force > negligible**2:
+                    low, high = piece.low[index], piece.high[index]
+                    x[index] = moved = _search(face, force, x[index], step, low, high)
+                    free[index] = ~(((moved == low) & (step < 0)) | ((moved == high) & (step > 0)))
+                    continue
+            up = np.where(x < box[1], pull - np.where(x < 0, -1, 1) * self._slopes, 0)
+            down = np.where(x > box[0], -pull - np.where(x > 0, -1, 1) * self._slopes, 0)
+            gains = np.where(free, 0, np.maximum(up, down) - _OPTIMALITY * self._slopes - 8 * rounding)
+            if not (gains > 0).any():
+                # A pull at rounding level has no sign, so it does not show that its entry should be held.
+                return x, True, pivot * (np.abs(pull[~free]) > 8 * rounding).all()
+            kept = int(free[released].sum())
+            batch = max(2 * kept if len(released) else batch, 1)
+            released = np.argsort(-gains)[: min(batch, np.count_nonzero(gains > 0))]
+            free[released] = True
+            piece = self._pieces(np.where(x == 0, np.sign(up - down), np.sign(x)), box)
+        return x, False, pivot
+
+    def _pieces(self, side: Array, box: tuple[Array, Array]) -> "_Pieces":
+        kinked = self._slopes > 0
+        low = np.where(kinked & (side >= 0), np.maximum(box[0], 0), box[0])
+        high = np.where(kinked & (side <= 0), np.minimum(box[1], 0), box[1])
+        return _Pieces(low, high, side * self._slopes)
 
 
 def boxed_least_squares(matrix: Array, target: Array, lower: Array, upper: Array) -> Array:
-    """Return the minimiser of ‖Mx − b‖ in the box, exactly, by an active-set method."""
-    x = np.where(np.isfinite(lower), lower, np.where(np.isfinite(upper), upper, 0))
-    movable = lower < upper
-    one_sided = (np.isfinite(lower) != np.isfinite(upper))[movable].all()
-    x = x if one_sided else np.zeros(len(x)).clip(lower, upper)
-    target = target - matrix @ x
-    size = float(column_norms(target[:, None])[0])
-    if size == 0 or not movable.any():
-        return x
-    # The solvers' tolerances are absolute, so they are given unit columns and a unit target.
-    norms = column_norms(matrix[:, movable])
-    norms = np.where(norms > 0, norms, 1) * np.where(one_sided & np.isinf(lower), -1, 1)[movable]
-    columns, unit = matrix[:, movable] / norms, size / norms
-    ends = (lower - x)[movable] / unit, (upper - x)[movable] / unit
-    box, target = (np.minimum(*ends), np.maximum(*ends)), target / size
-    u = _optimal(columns, target, box, _by_scipy(columns, target, None if one_sided else box))
-    x[movable] = np.select([u == end for end in ends], [lower[movable], upper[movable]], x[movable] + unit * u)
-    clipped: Array = x.clip(lower, upper)
-    return clipped
+    """Return the minimiser of ‖Mx − b‖ in the box."""
+    return BoxedLeastSquares(matrix, matrix.T @ matrix).solve(target, lower, upper, np.zeros(len(lower)))
 
 
-def _by_scipy(columns: Array, target: Array, box: tuple[Array, Array] | None) -> Array:
-    """Return what BVLS finds in the box, or NNLS without one."""
-    from scipy.optimize import lsq_linear, nnls
+class _Pieces(NamedTuple):
+    """For each entry, the interval in which its penalty is linear, and the slope there."""
 
-    if box is None:
-        try:
-            return np.asarray(nnls(columns, target, maxiter=50 * columns.shape[1])[0])
-        except RuntimeError as error:
-            raise ConvergenceError(_UNSETTLED) from error
-    result = lsq_linear(columns, target, box, "bvls", tol=EPS**2, max_iter=20 * columns.shape[1])
-    if not result.success:
-        raise ConvergenceError(_UNSETTLED)
-    return np.select([result.active_mask < 0, result.active_mask > 0], box, result.x)
+    low: Array
+    high: Array
+    slope: Array
+
+
+def damped_cholesky(matrix: Array) -> Array:
+    """Return the upper Cholesky factor of a semidefinite matrix, with its diagonal raised as little as may be."""
+    diagonal, damped = matrix.diagonal().real, matrix.copy()
+    for damping in 4 * EPS * 100.0 ** np.arange(9):
+        damped.flat[:: len(matrix) + 1] = diagonal + damping * (diagonal + 1e-6 * (diagonal.max() or 1))
+        factor, failed = (zpotrf if np.iscomplexobj(matrix) else dpotrf)(damped)
+        if not failed:
+            break
+    return np.asarray(factor)
+
+
+def _search(face: Array, force: Array, x: Array, step: Array, low: Array, high: Array) -> Array:
+    """Return the best of some points on the step's projection into the box. One is the first bound that it meets."""
+    ahead = np.where(step > 0, high, low)
+    room = np.divide(ahead - x, step, out=np.full(len(x), np.inf), where=step != 0)
+    if (length := room.min()) >= 1:
+        return np.asarray(np.clip(x + step, low, high))
+    lengths = np.append(length, _HALVINGS[length < _HALVINGS])[:, None]
+    trials = np.where(room <= lengths, ahead, (x + lengths * step).clip(low, high))
+    best: Array = trials[np.vecdot(trials - x, (trials - x) @ face / 2 - force).argmin()]
+    return best
 
 
 def _optimal(columns: Array, target: Array, box: tuple[Array, Array], start: Array) -> Array:
     """Return `start` if it meets the optimality conditions, or else go on from it until they hold.
 
-    The columns and the target have norm 1. Where the columns are nearly dependent, the gradient sinks below rounding
-    level long before the minimum, and SciPy stops. So each condition is judged by the part of the residual that
+    The columns have norm 1. Where they are nearly dependent, the gradient sinks below rounding
+    level long before the minimum. So each condition is judged by the part of the residual that
     moving would remove: along the free columns, and along each other column once those are projected out of it.
     """
     (lower, upper), x, rounding = box, start.clip(*box), rounding_level(columns.shape[1])
     free, tried, least = (x > lower) & (x < upper), np.zeros(len(x), bool), np.inf
-    for _ in range(50 * len(x)):
+    for _ in range(_STEPS_PER_ENTRY * len(x)):
         residual = target - columns @ x
         size = float(np.linalg.norm(residual))
-        negligible = _OPTIMALITY * size + 8 * EPS * (1 + np.abs(x).sum())
+        negligible = _OPTIMALITY * size + 8 * EPS * (np.linalg.norm(target) + np.abs(x).sum())
         if size < least - negligible:
             tried[:], least = False, size
         q, r, order = scipy.linalg.qr(columns[:, free], mode="economic", pivoting=True)
@@ -76,7 +159,7 @@ def _optimal(columns: Array, target: Array, box: tuple[Array, Array], start: Arr
             x[moving] = np.where(room <= length, ahead, x[moving] + length * step).clip(lower[moving], upper[moving])
             free[moving[room <= length]] = False
             continue
-        held = np.flatnonzero(~free & ~tried)
+        held = np.flatnonzero(~free & ~tried & (lower < upper))
         rest = columns[:, held] - q @ (q.T @ columns[:, held])
         pull = np.where(x[held] == lower[held], 1, -1) * ((residual - q @ along) @ rest) - rounding * size
         lengths = np.linalg.norm(rest, axis=0)
@@ -85,47 +168,3 @@ def _optimal(columns: Array, target: Array, box: tuple[Array, Array], start: Arr
             return x
         free[held[gains.argmax()]] = tried[held[gains.argmax()]] = True
     raise ConvergenceError(_UNSETTLED)
-
-
-def solve_on_face(
-    hessian: Callable[[Array], Array], free: Array, right: Array, rtol: float, most: int
-) -> tuple[Array, int]:
-    """Return d, zero where not `free`, with (Hd − right) small where free; and the number of products taken."""
-    found = conjugate_gradients(lambda v: (hessian(v[:, 0]) * free)[:, None], (right * free)[:, None], rtol, most)
-    return found.x[:, 0], found.steps
-
-
-def projected_newton(
-    hessian: Callable[[Array], Array],
-    linear: Array,
-    box: tuple[Array, Array],
-    start: Array,
-    settled: Callable[[Array, float], bool],
-    most_products: int,
-) -> tuple[Array, bool]:
-    """Minimise ½xᵀHx − linearᵀx in the box, for ‖H‖ ≈ 1; return x, and whether `settled(x, ‖free gradient‖)` came true.
-
-    Each round takes a few conjugate-gradient steps on the variables that are not pressed against a bound, then
-    searches along the projection of that direction. Bounds are released only once the face has been explored,
-    which stops the iteration from zigzagging between faces.
-    """
-    lower, upper = box
-    x = start.clip(lower, upper)
-    gradient, products, explored = hessian(x) - linear, 0, True
-    while products < most_products:
-        inside = (x > lower) & (x < upper)
-        released = inside | ((x < upper) & (gradient < 0)) | ((x > lower) & (gradient > 0))
-        size = float(np.linalg.norm(gradient[released]))
-        if size <= 64 * EPS * np.linalg.norm(linear) or settled(x, size):
-            return x, True
-        free = released if explored or np.linalg.norm(gradient[inside]) < 0.1 * size else inside
-        direction, count = solve_on_face(hessian, free, -gradient, 0.2, 2000)
-        for halvings in range(60):
-            trial = (x + direction / 2**halvings).clip(lower, upper)
-            change = hessian(trial - x)
-            if (trial - x) @ (0.9 * gradient + change / 2) < 0:
-                break
-        products += count + halvings + 1
-        explored = not (inside & ((trial == lower) | (trial == upper))).any()
-        x, gradient = trial, gradient + change
-    return x, False

@@ -36,7 +36,7 @@ class Problem:
 
     def solve(self, y: Any, filter: FilterLike = "tikhonov", rule: RuleLike = None) -> Solution:
         """See `solve`."""
-        (data, single), filter = self._data(y), as_filter(filter)
+        (data, single), filter = self._data(y), self.model.default_for(as_filter(filter))
         if filter.parameter is not None and rule is not None:
             raise ValueError(f"{filter} already has its parameter; leave that out for the rule to choose it")
         chosen = as_rule(rule) if filter.parameter is None else None
@@ -52,7 +52,7 @@ class Problem:
 
     def path(self, y: Any, filter: FilterLike = "tikhonov", parameters: Any = None) -> Path:
         """See `path`."""
-        (data, _), filter = self._data(y), as_filter(filter)
+        (data, _), filter = self._data(y), self.model.default_for(as_filter(filter))
         if data.count != 1:
             raise ValueError("path takes one right-hand side at a time")
         if filter.parameter is not None:
@@ -71,8 +71,10 @@ class Problem:
     def iterate(self, y: Any, filter: FilterLike = "landweber") -> Iterator[Iterate]:
         """See `iterate`."""
         data, single = self._data(y)
-        if self.model.box is not None:
-            raise ValueError("iterate does not take bounds; call solve or path")
+        if not self.model.is_quadratic:
+            raise ValueError(
+                "iterate does not take bounds, constraints, counts, TotalVariation or Sparsity; call solve or path"
+            )
         A = data.model.form.operator
 
         def report(k: int, z: Block) -> Iterate:
@@ -104,16 +106,16 @@ class Problem:
 
     def column(self, j: int) -> "Problem":
         """Return the problem of one right-hand side, which differs only if each has its own prior."""
-        return Problem(self.model.columns([j]), self.settings)
+        return type(self)(self.model.columns([j]), self.settings)
 
     def with_noise(self, delta: float) -> "Problem":
         """Return the problem with ‖noise‖ = δ, in the weighted norm. It shares this one's factorisation."""
         level = delta / np.sqrt(getattr(self.model.form.weighted.codomain, "dim", 1))
-        return Problem(replace(self.model, noise=level), self.settings)
+        return type(self)(replace(self.model, noise=level), self.settings)
 
     def _request(self, filter: Filter, rule: Rule | None, columns: float) -> Request:
         chooser = None if rule is None else Chooser(rule)
-        return Request(filter, chooser, columns, self.settings, Chooser(Auto()), tuple(ROUTES))
+        return Request(self.model.default_for(filter), chooser, columns, self.settings, Chooser(Auto()), tuple(ROUTES))
 
     def _data(self, y: Any) -> tuple[Data, bool]:
         block, single = self.operator.codomain.block(y, "y")

@@ -37,3 +37,17 @@ def test_deblurring_in_colour():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(("rays", "pitch", "centre"), [(90, 0.25, 40.3), (7, 1.7, 2.0), (21, 0.5, None)])
+def test_a_detector_as_it_was_built(rays, pitch, centre):
+    """Each ray's sum over a square of ones is the length of its chord, also where it runs along the pixels' edges."""
+    n, angles = 9, np.array([0, 17, 45, 90, 133])
+    found = sip.problems.parallel_beam(n, angles, rays=rays, pitch=pitch, centre=centre) @ np.ones((n, n))
+    t = (np.arange(rays) - ((rays - 1) / 2 if centre is None else centre)) * pitch
+    along = np.linspace(-n, n, 20001)[:, None]
+    for row, theta in zip(found, np.radians(angles), strict=True):
+        x, y = t * np.cos(theta) - along * np.sin(theta), t * np.sin(theta) + along * np.cos(theta)
+        chords = 2 * n * np.mean(np.maximum(np.abs(x), np.abs(y)) < n / 2, axis=0)
+        grazing = np.abs(t) == n / 2
+        assert row[~grazing] == pytest.approx(chords[~grazing], abs=0.01)

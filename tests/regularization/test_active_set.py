@@ -1,7 +1,5 @@
 """Bounded solutions are the minimisers, also where double precision cannot see the gradient."""
 
-from types import SimpleNamespace
-
 import mpmath
 import numpy as np
 import pytest
@@ -9,6 +7,7 @@ import scipy.optimize
 from enrolled import gravity, normal, relative_error
 
 import spectral_ip as sip
+from spectral_ip.linalg.boxed import BoxedLeastSquares
 
 
 def minimiser(A, y, lam, x, upper):
@@ -34,15 +33,13 @@ def test_against_sixty_digits(n, upper, level):
     assert relative_error(found, minimiser(A, y, level**2, found, upper)) < 1e-5
 
 
-@pytest.mark.parametrize("bounds", [(0, None), (None, 0.5), (0, 0.5)])
-@pytest.mark.parametrize("guess", [np.zeros(20), np.ones(20), normal(0, 20)])
-def test_a_wrong_answer_from_scipy_is_put_right(monkeypatch, bounds, guess):
+@pytest.mark.parametrize("box", [(0, np.inf), (-np.inf, 0.5), (0, 0.5)])
+@pytest.mark.parametrize("start", [np.zeros(20), np.ones(20), normal(0, 20)])
+def test_any_start_leads_to_the_answer_of_scipy(box, start):
     A, _, y = gravity(20, 0.1)
-    expected = sip.solve(A, y, sip.Tikhonov(1e-4), bounds=bounds).x
-    result = SimpleNamespace(x=guess, success=True, active_mask=np.zeros(20))
-    monkeypatch.setattr(scipy.optimize, "nnls", lambda *_, **__: (guess, 0.0))
-    monkeypatch.setattr(scipy.optimize, "lsq_linear", lambda *_, **__: result)
-    assert sip.solve(A, y, sip.Tikhonov(1e-4), bounds=bounds).x == pytest.approx(expected, abs=1e-7)
+    M, b = np.vstack([A, 0.01 * np.eye(20)]), np.r_[y, np.zeros(20)]
+    found = BoxedLeastSquares(M, M.T @ M).solve(b, *np.outer(box, np.ones(20)), start)
+    assert found == pytest.approx(scipy.optimize.lsq_linear(M, b, box, "bvls", tol=1e-15).x, abs=1e-7)
 
 
 def test_a_box_round_zero():

@@ -5,7 +5,7 @@ import scipy.sparse
 from enrolled import gravity, normal, relative_error, skewed
 
 import spectral_ip as sip
-from spectral_ip.regularization.routes.convex import box
+from spectral_ip.regularization.routes.convex import minimiser
 
 N = 40
 A, T = gravity(N)[0], (np.arange(N) + 0.5) / N
@@ -14,11 +14,11 @@ Y = A @ PEAKS + 2e-3 * normal(0, N)
 BOXES = [(0, None), (None, 0.5), (0, 0.5), (np.where(T < 0.5, 0, -np.inf), np.inf), (0, np.where(T < 0.1, 0, np.inf))]
 
 
-@pytest.fixture(params=["active set", "projected newton"])
+@pytest.fixture(params=["active set", "admm"])
 def method(request, monkeypatch):
-    if request.param == "projected newton":
-        for name in ("_DIRECT_ONE_SIDED", "_DIRECT_BOX", "_DIRECT_AT_LAST"):
-            monkeypatch.setattr(box, name, 0)
+    if request.param == "admm":
+        for name in ("ACTIVE_SET_UP_TO", "RESCUED_UP_TO"):
+            monkeypatch.setattr(minimiser, name, 0)
     return request.param
 
 
@@ -30,7 +30,7 @@ def test_satisfies_the_optimality_conditions(bounds, general, method):
     if general:
         sigma, L, prior, terms = 1 + T, np.diff(L, axis=0), T / 9, np.c_[np.sin(20 * T)]
         options = {"noise": sigma, "penalty": L, "prior": prior, "nuisance": terms}
-    solution = sip.solve(A, Y, sip.Tikhonov(1e-3), bounds=bounds, **options)
+    solution = sip.solve(A, Y, sip.Tikhonov(1e-3), bounds=bounds, tolerance=1e-9, **options)
     x, weights = solution.x, sigma**-2 / np.mean(sigma**-2)
     lower, upper = -np.inf if bounds[0] is None else bounds[0], np.inf if bounds[1] is None else bounds[1]
     gradient = 1e-3 * L.T @ L @ (x - prior) - A.T @ (weights * solution.residual)
@@ -92,7 +92,7 @@ def test_large_sparse_problem():
     y = M @ (normal(0, n) > 2) + 0.02 * normal(1, n)
     solution = sip.solve(M, y, sip.Tikhonov(0.05), bounds=(0, None))
     gradient = 0.05 * solution.x - M.T @ solution.residual
-    assert solution.method == "projected newton"
+    assert solution.method == "admm"
     assert np.abs(np.minimum(solution.x, gradient)).max() < 1e-6
 
 

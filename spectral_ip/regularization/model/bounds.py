@@ -25,3 +25,9 @@ def as_box(bounds: Any, space: CoordinateSpace) -> tuple[Array, Array]:
     if (sides[0] > sides[1]).any():
         raise ValueError("the lower bound exceeds the upper bound")
     return sides[0], sides[1]
+
+
+def nonnegative(box: tuple[Array, Array] | None, space: CoordinateSpace) -> tuple[Array, Array]:
+    """Return the box with 0 for each lower bound that was not given."""
+    lower, upper = box or as_box((None, None), space)
+    return as_box([side.reshape(space.shape) for side in (np.where(lower == -np.inf, 0, lower), upper)], space)

@@ -5,20 +5,27 @@ from typing import Any
 
 import numpy as np
 
+from spectral_ip.filters import Filter
 from spectral_ip.linalg.arrays import Array, as_array
-from spectral_ip.operators import Identity, Operator, asoperator
+from spectral_ip.operators import Identity, Operator
 from spectral_ip.operators.checks import require_true_adjoint
 from spectral_ip.operators.finite_rank import gather
-from spectral_ip.regularization.model.bounds import as_box
+from spectral_ip.regularization.model.bounds import as_box, nonnegative
+from spectral_ip.regularization.model.constraints import Equations
+from spectral_ip.regularization.model.counts import Poisson, RichardsonLucy, require_counts
+from spectral_ip.regularization.model.group_norm import GroupNorm, SparsePenalty
 from spectral_ip.regularization.model.noise import white_space
+from spectral_ip.regularization.model.penalty_inverse import as_penalty
 from spectral_ip.regularization.model.real import RealParts, is_complex, split_parts
 from spectral_ip.regularization.model.standard_form import StandardForm
-from spectral_ip.spaces import Block, CoordinateSpace, Space, coordinates
+from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, Space, coordinates
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """min ‖Ax + Nc − y‖² + λ‖L(x − x₀)‖², perhaps within a box.
+    """min ‖Ax + Nc − y‖² + λ‖L(x − x₀)‖², perhaps within a box and with Cx = d.
+
+    The misfit may be Poisson's and the penalty a sum of lengths. `form` then holds quadratic stand-ins for them.
 
     Attributes
     ----------
@@ -33,6 +40,11 @@ class Model:
         Whether x must be real, and whether the real and imaginary parts of the data therefore count separately.
     form : StandardForm
         The quadratic terms. Models that differ only in their noise level, prior or box share it.
+    sparse : GroupNorm or None
+        The penalty, if it is not quadratic.
+    background : block or None
+        The known part of the means, if the data are counts.
+    equations : Equations or None
     """
 
     operator: Operator
@@ -44,6 +56,9 @@ class Model:
     real: bool
     split: bool
     form: StandardForm
+    sparse: GroupNorm | None = None
+    background: Block | None = None
+    equations: Equations | None = None
 
     @classmethod
     def of(
@@ -56,23 +71,60 @@ class Model:
         nuisance: Any = None,
         bounds: Any = None,
         real: bool = False,
+        misfit: Any = None,
+        constraints: Any = None,
     ) -> "Model":
         """Check the terms that `prepare` takes."""
         box = None if bounds is None else as_box(bounds, coordinates(A.domain, "bounds"))
+        if (background := _as_background(misfit, A, noise=noise, covariance=covariance, nuisance=nuisance)) is not None:
+            box = nonnegative(box, coordinates(A.domain, "the Poisson misfit"))
         real = real or box is not None
         require_true_adjoint(A, over_reals=real)
         white, level = white_space(A.codomain, noise, covariance)
         weighted, prior = Identity(A.codomain, white) @ A, _as_prior(prior, A.domain, real)
-        L = None if penalty is None else _as_penalty(penalty, A.domain)
+        sparse, L = _as_penalties(penalty, A)
         terms = white.zeros(0) if nuisance is None else gather(A.codomain, nuisance, "nuisance")
-        if real and (np.iscomplexobj(terms) or is_complex(weighted) or (L is not None and is_complex(L))):
-            return cls(
-                A, prior, terms, white, level and level / np.sqrt(2), box, True, True, _split(weighted, L, terms)
-            )
-        return cls(A, prior, terms, white, level, box, real, False, StandardForm(weighted, L, terms))
+        equations = None
+        if constraints is not None:
+            equations = Equations.of(constraints, coordinates(A.domain, "constraints"), box, real)
+        split = real and (np.iscomplexobj(terms) or is_complex(weighted) or (L is not None and is_complex(L)))
+        form = _split(weighted, L, terms) if split else StandardForm(weighted, L, terms)
+        level = level and level / np.sqrt(1 + split)
+        return cls(A, prior, terms, white, level, box, real, split, form, sparse, background, equations)
+
+    @property
+    def is_quadratic(self) -> bool:
+        """Whether the standard form is the whole problem."""
+        return all(term is None for term in (self.box, self.sparse, self.equations))
+
+    def relaxed(self) -> "Model":
+        """Return the model of the standard form alone. It takes counts less their background."""
+        return replace(self, box=None, sparse=None, background=None, equations=None)
+
+    def weighted_by(self, counts: Block) -> "Model":
+        """Return the model whose stand-in has the variances that one column of counts suggests."""
+        A, form = self.operator, self.form
+        shape = coordinates(A.codomain, "the Poisson misfit").shape
+        white = Euclidean(shape, 1 / (counts + 0.5).reshape(shape))
+        weighted = Identity(A.codomain, white) @ A
+        return replace(self, white=white, noise=1.0, form=StandardForm(weighted, form.penalty_operator, form.terms))
+
+    def default_for(self, filter: Filter) -> Filter:
+        """Return the filter to run. Counts with no penalty, no λ and no more than x ≥ 0 take Richardson–Lucy."""
+        unset = filter.passes == 1 and filter.parameter is None
+        return RichardsonLucy() if unset and self.is_plain_counts else filter
+
+    @property
+    def is_plain_counts(self) -> bool:
+        """Whether the terms are the Poisson misfit and x ≥ 0, and no others."""
+        if self.background is None or self.box is None or self.box[0].any() or np.isfinite(self.box[1]).any():
+            return False
+        return all(term is None for term in (self.sparse, self.form.penalty_operator, self.equations))
 
     def for_data(self, y: Block) -> "Model":
         """Return the model that takes these data. Real unknowns with complex data need their parts split."""
+        if self.background is not None:
+            require_counts(y)
         if self.split or not self.real or y.dtype.kind != "c":
             return self
         form = self.form.kept("split", lambda: _split(self.form.weighted, self.form.penalty_operator, self.form.terms))
@@ -87,7 +139,9 @@ class Model:
         return split_parts(coordinates(self.white, "real=True"), y) if self.split else y
 
     def predict(self, x: Block, terms: Array | None) -> Block:
-        """Return Ax + Nc."""
+        """Return Ax + Nc, or for counts Ax + b."""
+        if self.background is not None:
+            return self.operator.matmat(x) + self.background
         return self.operator.matmat(x) if terms is None else self.operator.matmat(x) + self.nuisance @ terms
 
     def evaluate(self, x: Any, t: Any) -> Any:
@@ -108,7 +162,7 @@ class Data:
     @classmethod
     def of(cls, model: Model, y: Block) -> "Data":
         """Take the prior and the unpenalised terms out of a block of data."""
-        rest = model.embed(y)
+        rest = model.embed(y if model.background is None else y - model.background)
         if model.prior is not None:
             if model.prior.shape[1] not in (1, y.shape[1]):
                 raise ValueError(f"prior has {model.prior.shape[1]} columns, but y has {y.shape[1]}")
@@ -155,8 +209,29 @@ def _as_prior(prior: Any, domain: Space, real: bool) -> Block | None:
     return block
 
 
-def _as_penalty(penalty: Any, domain: Space) -> Operator:
-    try:
-        return Identity(domain, penalty) if isinstance(penalty, Space) else asoperator(penalty, domain)._same_norm()
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"penalty: {error}".replace("matrix A", "matrix")) from None
+def _as_penalties(penalty: Any, A: Operator) -> tuple[GroupNorm | None, Operator | None]:
+    """Return the penalty if it is not quadratic, and L."""
+    if isinstance(penalty, type) and issubclass(penalty, SparsePenalty):
+        penalty = penalty()
+    if isinstance(penalty, SparsePenalty):
+        sparse = penalty.of(A)
+        return sparse, sparse.stand_in
+    return None, None if penalty is None else as_penalty(penalty, A.domain)
+
+
+def _as_background(misfit: Any, A: Operator, **others: Any) -> Block | None:
+    """Return the background of a Poisson misfit, or None for the squared one."""
+    if misfit is None or (isinstance(misfit, str) and misfit == "gaussian"):
+        return None
+    if misfit is Poisson or (isinstance(misfit, str) and misfit == "poisson"):
+        misfit = Poisson()
+    if not isinstance(misfit, Poisson):
+        raise ValueError(f"unknown misfit {misfit!r}; choose from gaussian, poisson, robust or Poisson(background=b)")
+    for name in (name for name, value in others.items() if value is not None):
+        raise ValueError(
+            f"the Poisson misfit does not take {name}=: counts carry their own variance, and a background is either "
+            "known, as in Poisson(background=b), or one more column of A"
+        )
+    if is_complex(A):
+        raise ValueError("the operator is complex, but the means of counts are real")
+    return misfit.on(coordinates(A.codomain, "the Poisson misfit"))

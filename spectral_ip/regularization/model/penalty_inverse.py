@@ -1,7 +1,7 @@
 """A penalty ‖Lx‖ as a change of variables."""
 
 from dataclasses import dataclass, replace
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import scipy.linalg
@@ -10,7 +10,7 @@ from spectral_ip.linalg.arrays import EPS, Array, column_norms, rounding_level
 from spectral_ip.linalg.memory import require_memory
 from spectral_ip.linalg.svd import is_graded
 from spectral_ip.linalg.transforms import Symbol, combine
-from spectral_ip.operators import Identity, Multiplication, Operator
+from spectral_ip.operators import Identity, Multiplication, Operator, asoperator
 from spectral_ip.operators.algebra import Product, Scaled
 from spectral_ip.operators.banded import banded_inverse
 from spectral_ip.operators.checks import require_true_adjoint
@@ -19,7 +19,7 @@ from spectral_ip.operators.finite_rank import synthesis
 from spectral_ip.operators.harmonic import Waves, harmonic_system
 from spectral_ip.operators.singular import EXACT, Factored
 from spectral_ip.operators.stack import Stack
-from spectral_ip.spaces import Block, CoordinateSpace, coordinates
+from spectral_ip.spaces import Block, CoordinateSpace, Space, coordinates
 
 _DENSE_WORK = 3e10
 
@@ -81,9 +81,36 @@ NO_INVERSE = (
 )
 
 
+class Flattened(Operator):
+    """An operator between spaces that hold the same entries, with the same weights, in other shapes."""
+
+    exact_transpose = True
+
+    def __init__(self, operator: Operator, domain: Space, codomain: Space | None = None) -> None:
+        super().__init__(domain, operator.codomain if codomain is None else codomain)
+        self.parts = (operator,)
+
+    def matmat(self, block: Block) -> Block:
+        return self.parts[0].matmat(block)
+
+    def rmatmat(self, block: Block) -> Block:
+        return self.parts[0].rmatmat(block)
+
+
+def as_penalty(penalty: Any, domain: Space) -> Operator:
+    """Return the user's L as an operator."""
+    try:
+        return Identity(domain, penalty) if isinstance(penalty, Space) else asoperator(penalty, domain)._same_norm()
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"penalty: {error}".replace("matrix A", "matrix")) from None
+
+
 def invert_penalty(L: Operator) -> Penalty:
     """Return the change of variables of a penalty operator, by the cheapest means that its form allows."""
     X = L.domain
+    if isinstance(L, Flattened):
+        shaped = invert_penalty(L.parts[0])
+        return replace(shaped, inverse=Flattened(shaped.inverse, shaped.inverse.domain, X), symbol=None)
     if not (isinstance(X, CoordinateSpace) and isinstance(L.codomain, CoordinateSpace)):
         return _by_svd(L)
     if (modulus := L._modulus()) is not None:

@@ -1,81 +1,107 @@
-"""The route for a model with bounds."""
+"""The route for a model with terms that are not quadratic."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
+from spectral_ip.filters import Filter, Tikhonov
 from spectral_ip.linalg.arrays import Array
-from spectral_ip.linalg.progress import progress_bar, with_progress
+from spectral_ip.linalg.progress import progress_bar
+from spectral_ip.linalg.threads import blas_for
+from spectral_ip.regularization.errors import ConvergenceError
 from spectral_ip.regularization.families.fit import Fit, Sensitivity
-from spectral_ip.regularization.families.solved import Solved, SolvedFamily
+from spectral_ip.regularization.families.solved import SolvedFamily, SteppedFamily
+from spectral_ip.regularization.model.counts import RichardsonLucy
 from spectral_ip.regularization.model.model import Data, Model
 from spectral_ip.regularization.routes.base import Request, Route
-from spectral_ip.regularization.routes.convex.box import BoxSolver
+from spectral_ip.regularization.routes.convex.minimiser import Minimiser
+from spectral_ip.regularization.routes.convex.program import Program
+from spectral_ip.regularization.routes.convex.richardson_lucy import Steps
 from spectral_ip.spaces import Block
+
+_TOLERANCE, _TOLERANCE_IF_CHOSEN = 2e-5, 2e-3
+_STEPS_PER_STEP = 10
+"""A splitting step is cheap and keeps no vectors, so `max_steps` allows this many for each."""
+_GUIDE_TOLERANCE, _GUIDE_STEPS = 1e-2, 300
 
 
 class Convex(Route):
     """Minimises the functional itself, at each λ that a rule asks about."""
 
     def accepts(self, request: Request, model: Model) -> bool:
-        if model.box is not None and request.filter.passes is None:
-            name = type(request.filter).__name__
-            raise ValueError(f"{name} has no form with bounds; tikhonov and iterated_tikhonov do")
-        return model.box is not None
+        if isinstance(request.filter, RichardsonLucy):
+            if not model.is_plain_counts:
+                raise ValueError("RichardsonLucy needs misfit='poisson', and no penalty, constraints or other bounds")
+        elif not model.is_quadratic and request.filter.passes is None:
+            raise ValueError(
+                f"{type(request.filter).__name__} has no form with bounds, constraints, counts or a penalty that is "
+                "not quadratic; tikhonov and iterated_tikhonov do"
+            )
+        return not model.is_quadratic
 
     def fit(self, request: Request, data: Data) -> Fit:
-        data = data.columns([0])
-        minimise = _WithinBounds.of(request, data.model)
-        family = SolvedFamily(request.filter, data, minimise, partial(_relaxed, request, data))
-        if request.chooser is not None and not family.spectrum.data.any():
-            request = request.guided()
-        with progress_bar("solves within bounds") as bar:
-            minimise.tick = bar.update
-            fit = Fit(family, request.choose(family), minimise)
-        # The fit keeps the minimiser, and a bar cannot be pickled.
-        minimise.tick = int
-        return fit
+        family, solver = _family(request, data.columns([0]), request.chooser is not None)
+        with progress_bar("minimising") as bar, blas_for(0):
+            solver.tick = bar.update
+            try:
+                idle = request.chooser is not None and family.is_idle()
+                fit = Fit(family, (request.guided() if idle else request).choose(family), _Refits(solver))
+                return replace(fit, unsettled="" if fit.choice.failures else family.settle(fit.choice.p[0]))
+            finally:
+                # The fit keeps the solver, and a bar cannot be pickled.
+                solver.tick = int
+
+    def path(self, request: Request, data: Data, wanted: list[Filter] | None) -> tuple[Fit, Array]:
+        family, solver = _family(request, data, wanted is None)
+        return Fit(family, request.choose(family), _Refits(solver)), family.across() if wanted is None else np.zeros(0)
+
+
+def _family(request: Request, data: Data, chosen: bool) -> tuple[SolvedFamily, Minimiser | Steps]:
+    model, settings = data.model, request.settings
+    y = model.embed(data.y)
+    program = Program(model, y)
+    loose = replace(settings, tolerance=_GUIDE_TOLERANCE, max_steps=_GUIDE_STEPS)
+    guide = partial(_relaxed, replace(request, settings=loose), data)
+    if model.background is not None:
+        data = Data.of(model.weighted_by(data.y), data.y)
+    relaxed = partial(_relaxed, request, data)
+    if request.filter.passes is None:
+        steps = Steps(program, y, settings.seed)
+        return SteppedFamily(request.filter, data, steps, guide, relaxed), steps
+    # A chosen λ is uncertain by far more than the last digits of x, which are slow to come where the terms have kinks.
+    kinked = model.sparse is not None or model.background is not None
+    tolerance = settings.tolerance or (_TOLERANCE_IF_CHOSEN if chosen and kinked else _TOLERANCE)
+    most = _STEPS_PER_STEP * settings.max_steps
+    minimiser = Minimiser(program, y, request.filter.passes, tolerance, most, settings.seed)
+    return SolvedFamily(request.filter, data, minimiser, guide, relaxed), minimiser
 
 
 def _relaxed(request: Request, data: Data) -> Fit:
-    free = replace(request.guided(), filter=request.filter.at(None), columns=1)
-    return next(free.fits(replace(data, model=replace(data.model, box=None))))
+    """Return the default fit of the quadratic stand-in, as far as it settles."""
+    model = data.model
+    filter = request.filter.at(None) if request.filter.passes and not model.form.implicit else Tikhonov()
+    y = data.y if model.background is None else data.y - model.background
+    try:
+        return next(replace(request.guided(), filter=filter, columns=1).fits(Data.of(model.relaxed(), y)))
+    except ConvergenceError as error:
+        if not isinstance(error.solution, Fit):
+            raise
+        return error.solution
 
 
-@dataclass(eq=False)
-class _WithinBounds:
-    """The family's minimiser, and the fit's solver."""
-
-    solver: BoxSolver
-    prior: Array
-    order: int
-    tick: Callable[[], Any] = int
-
-    @classmethod
-    def of(cls, request: Request, model: Model) -> "_WithinBounds":
-        box, order = model.box, request.filter.passes
-        assert box is not None
-        assert order is not None
-        solver = model.form.kept("box", lambda: BoxSolver(model.form, box, request.settings.seed))
-        return cls(solver, np.zeros(len(box[0])) if model.prior is None else model.prior[:, 0], order)
-
-    def __call__(self, y: Array, lam: float, start: Array | None) -> Solved:
-        self.tick()
-        return self.solver.solve(y, self.prior, lam, self.order, self.prior if start is None else start)
-
-    def misfit(self, x: Array, y: Array) -> float:
-        return self.solver.misfit(x, y)
+@dataclass(frozen=True)
+class _Refits:
+    solver: Minimiser | Steps
 
     def refit(self, fit: Fit, y: Block) -> tuple[Block, Array | None]:
-        y, start = fit.model.embed(y), fit.solutions[0][:, 0]
-        x = np.column_stack([self(column, fit.parameters[0], start).x for column in with_progress(y.T, "refits")])
+        program, y = self.solver.program, fit.model.embed(y)
+        with blas_for(0):
+            x = np.column_stack([program.x(u) for u in self.solver.refit(fit.parameters[0], program.rows(y))])
         return x, fit.model.form.fit_terms(x, y)
 
     def is_quick(self, fit: Fit) -> bool:
-        return fit.chosen.method == "active set"
+        return fit.chosen.method == "active set" and self.solver.program.n <= 400
 
     def sensitivity(self, fit: Fit) -> Sensitivity:
-        raise ValueError("with bounds the solution is not linear in the data")
+        raise ValueError("with bounds, counts or a penalty that is not quadratic, x is not linear in the data")

@@ -13,7 +13,7 @@ from spectral_ip.regularization.families.solved import SolvedFamily
 from spectral_ip.regularization.families.spectrum import Spectrum
 from spectral_ip.regularization.rules.auto.hypotheses import Constants
 from spectral_ip.regularization.rules.auto.risk import Risk
-from spectral_ip.regularization.rules.auto.solved import choose_among_solves
+from spectral_ip.regularization.rules.auto.solved import SolvedConstants, choose_among_solves
 from spectral_ip.regularization.rules.base import Rule
 from spectral_ip.regularization.rules.search import Objective, first_crossing, minimize
 
@@ -36,6 +36,7 @@ class Auto(Rule):
     """
 
     constants: ClassVar[Constants] = Constants()
+    solved_constants: ClassVar[SolvedConstants] = SolvedConstants()
     use_noise: bool = True
 
     def criterion(self, c: Candidates) -> Array:
@@ -43,7 +44,12 @@ class Auto(Rule):
 
     def choose(self, family: Family) -> Choice:
         if "factors" not in family.offers:
-            return choose_among_solves(self.name, cast(SolvedFamily, family))
+            solved = cast(SolvedFamily, family)
+            if solved.is_idle():
+                return Choice(np.zeros(1), [None])
+            coarse = solved.guide.family.coarsened(True)
+            colour = self._risk((solved.guide if coarse is None else coarse).family.spectrum).colour
+            return choose_among_solves(self.name, solved, colour, self.use_noise, self.solved_constants)
         risk = self._risk(family.spectrum)
         objective = Objective(self.name, risk, family)
         choice = minimize(objective, textbook=False, density=2, tolerance=5)

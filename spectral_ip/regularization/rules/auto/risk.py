@@ -30,6 +30,8 @@ class Risk:
         fitted = (signal / (signal + noise)) @ bands.count
         self.divided = bool((fitted.max(axis=1) > 3 * fitted.min(axis=1)).any())
 
+        self._count, self._noise = bands.count, noise[0]
+
         # Within a band the Wiener factors fall as Tikhonov's do, with a λ that passes from one band's to the next.
         levels, blend = bands.blend()
         cost = np.exp(np.log(bands.length + _TINY) @ blend) / spectrum.s
@@ -46,6 +48,15 @@ class Risk:
         typical = np.sqrt(unknown / (unknown + size + _TINY)).mean(axis=1, keepdims=True) ** 2
         self._least = unknown + (10**c.floor * typical + _CANCELLATION) * size + _TINY
         self._at_zero = size + self._least
+
+    @property
+    def colour(self) -> tuple[Array, Array]:
+        """Shares of the directions, from the strongest on, and those of the first column's noise that they hold."""
+        count, energy = (
+            np.append(0, self._count).cumsum(),
+            np.pad(self._noise * self._count, ((0, 0), (1, 0))).cumsum(1),
+        )
+        return count / count[-1], (energy / energy[:, -1:]).mean(axis=0)
 
     def __call__(self, c: Candidates) -> Array:
         if c.f.shape[1] == 1:
