@@ -37,6 +37,7 @@ nav:
       - default-rule.md
       - rules.md
       - bounds.md
+      - smoothness.md
       - uncertainty.md
       - large-problems.md
       - gravity.md

@@ -56,6 +56,7 @@ from spectral_ip.regularization.families.base import Candidates
 from spectral_ip.regularization.families.spectrum import Spectrum
 from spectral_ip.regularization.model.counts import Poisson, RichardsonLucy
 from spectral_ip.regularization.model.edges import TotalVariation
+from spectral_ip.regularization.model.penalties import Penalties
 from spectral_ip.regularization.model.sparsity import Sparsity
 from spectral_ip.regularization.path import Path
 from spectral_ip.regularization.problem import Problem
@@ -139,6 +140,7 @@ __all__ = [
     "Oracle",
     "ParameterChoiceError",
     "Path",
+    "Penalties",
     "Poisson",
     "Problem",
     "QuasiOptimality",

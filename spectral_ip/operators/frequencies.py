@@ -132,9 +132,16 @@ def _band(frequency: Array) -> Array:
     return np.searchsorted(EDGES, frequency, "right") - 1
 
 
-def bands_of(shape: tuple[int, ...]) -> Array:
-    """Return the band of each cosine, in the order of a flattened array."""
-    return np.ravel(functools.reduce(np.maximum.outer, [_band(np.arange(n)).astype(np.uint8) for n in shape]))
+def bands_of(shape: tuple[int, ...], periodic: bool = False) -> Array:
+    """Return the band of each cosine, or of each periodic wave, in the order of a flattened array."""
+    along = [_band(_folded(np.arange(n), n) if periodic else np.arange(n)).astype(np.uint8) for n in shape]
+    return np.ravel(functools.reduce(np.maximum.outer, along))
+
+
+def _folded(index: Array, n: int) -> Array:
+    """Return the half periods of the periodic waves with these indices."""
+    frequency: Array = np.minimum(2 * np.minimum(index, n - index), n - 1)
+    return frequency
 
 
 def _of_waves(V: Waves, columns: Array, count: int) -> Array:
@@ -143,7 +150,7 @@ def _of_waves(V: Waves, columns: Array, count: int) -> Array:
         if axis not in V.axes:
             below *= np.minimum(EDGES[1 : count + 1], n) / n
             continue
-        frequency = index if V.kind in ("cosine", "sine") else np.minimum(2 * np.minimum(index, n - index), n - 1)
+        frequency = index if V.kind in ("cosine", "sine") else _folded(index, n)
         below *= _band(frequency)[:, None] <= np.arange(count)
     return np.diff(below, prepend=0)
 

@@ -113,6 +113,10 @@ class Problem:
         level = delta / np.sqrt(getattr(self.model.form.weighted.codomain, "dim", 1))
         return type(self)(replace(self.model, noise=level), self.settings)
 
+    def with_penalty(self, penalty: Any) -> "Problem":
+        """Return the problem with another penalty, which is not one to be chosen."""
+        return self if penalty is self.model.penalty else type(self)(self.model.with_penalty(penalty), self.settings)
+
     def _request(self, filter: Filter, rule: Rule | None, columns: float) -> Request:
         chooser = None if rule is None else Chooser(rule)
         return Request(self.model.default_for(filter), chooser, columns, self.settings, Chooser(Auto()), tuple(ROUTES))

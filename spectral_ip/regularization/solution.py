@@ -120,6 +120,12 @@ class Solution:
         """y − fitted."""
         return self.y - self.fitted
 
+    @property
+    def penalty(self) -> Any:
+        """The penalty as given, or as chosen, for use in another solve; a tuple if the right-hand sides' differ."""
+        first, *others = each = tuple(fit.model.penalty for fit in self.fits)
+        return first if all(other is first for other in others) else each
+
     def column(self, j: int) -> Solution:
         """Return the solution of one of several right-hand sides."""
         if self._single:

@@ -9,6 +9,7 @@ from spectral_ip.operators import asoperator
 from spectral_ip.operators.functional import shaped_like
 from spectral_ip.regularization.iterations import Iterate
 from spectral_ip.regularization.model.model import Model
+from spectral_ip.regularization.outer.chosen_penalty import ChosenPenalty, chooser_of
 from spectral_ip.regularization.outer.robust import RobustProblem
 from spectral_ip.regularization.path import Path
 from spectral_ip.regularization.problem import FilterLike, Problem, RuleLike
@@ -44,9 +45,9 @@ def prepare(
         The standard deviation of each data entry. It weights the data, and gives rules their noise level.
     covariance : matrix, optional
         The covariance of the flattened data, for correlated noise, in place of `noise`.
-    penalty : Operator, matrix, Space, TotalVariation or Sparsity, optional
+    penalty : Operator, matrix, Space, "auto", Penalties, TotalVariation or Sparsity, optional
         L, which may have a null space; or a space with the same elements, whose norm it is. By default, the domain's.
-        The last two take the place of ‖L·‖².
+        "auto" chooses the smoothness, and `Penalties` the weights of several. The last two take the place of ‖L·‖².
     prior : element of the domain, optional
         x₀.
     nuisance : data element, a list of them, or an array with a trailing axis, optional
@@ -75,9 +76,11 @@ def prepare(
         Its `solve`, `path` and `iterate` take the data.
     """
     robust = isinstance(misfit, str) and misfit == "robust"
-    terms = penalty, prior, nuisance, bounds, real, None if robust else misfit, constraints
+    choose = chooser_of(penalty)
+    terms = None if choose else penalty, prior, nuisance, bounds, real, None if robust else misfit, constraints
     model = Model.of(asoperator(A), noise, covariance, *terms)
-    return (RobustProblem if robust else Problem)(model, Settings(method, seed, tolerance, max_steps))
+    problem = (RobustProblem if robust else Problem)(model, Settings(method, seed, tolerance, max_steps))
+    return ChosenPenalty(problem, choose) if choose else problem
 
 
 class Options(TypedDict, total=False):

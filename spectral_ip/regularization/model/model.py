@@ -15,6 +15,7 @@ from spectral_ip.regularization.model.constraints import Equations
 from spectral_ip.regularization.model.counts import Poisson, RichardsonLucy, require_counts
 from spectral_ip.regularization.model.group_norm import GroupNorm, SparsePenalty
 from spectral_ip.regularization.model.noise import white_space
+from spectral_ip.regularization.model.penalties import Penalties
 from spectral_ip.regularization.model.penalty_inverse import as_penalty
 from spectral_ip.regularization.model.real import RealParts, is_complex, split_parts
 from spectral_ip.regularization.model.standard_form import StandardForm
@@ -45,6 +46,8 @@ class Model:
     background : block or None
         The known part of the means, if the data are counts.
     equations : Equations or None
+    penalty
+        As given.
     """
 
     operator: Operator
@@ -59,6 +62,7 @@ class Model:
     sparse: GroupNorm | None = None
     background: Block | None = None
     equations: Equations | None = None
+    penalty: Any = None
 
     @classmethod
     def of(
@@ -81,16 +85,22 @@ class Model:
         real = real or box is not None
         require_true_adjoint(A, over_reals=real)
         white, level = white_space(A.codomain, noise, covariance)
-        weighted, prior = Identity(A.codomain, white) @ A, _as_prior(prior, A.domain, real)
+        prior = _as_prior(prior, A.domain, real)
         sparse, L = _as_penalties(penalty, A)
         terms = white.zeros(0) if nuisance is None else gather(A.codomain, nuisance, "nuisance")
         equations = None
         if constraints is not None:
             equations = Equations.of(constraints, coordinates(A.domain, "constraints"), box, real)
-        split = real and (np.iscomplexobj(terms) or is_complex(weighted) or (L is not None and is_complex(L)))
-        form = _split(weighted, L, terms) if split else StandardForm(weighted, L, terms)
+        split, form = _standard_form(A, white, L, terms, real)
         level = level and level / np.sqrt(1 + split)
-        return cls(A, prior, terms, white, level, box, real, split, form, sparse, background, equations)
+        return cls(A, prior, terms, white, level, box, real, split, form, sparse, background, equations, penalty)
+
+    def with_penalty(self, penalty: Any) -> "Model":
+        """Return the model with another penalty."""
+        sparse, L = _as_penalties(penalty, self.operator)
+        split, form = _standard_form(self.operator, self.white, L, self.nuisance, self.real)
+        level = self.noise and self.noise * np.sqrt((1 + self.split) / (1 + split))
+        return replace(self, noise=level, split=split, form=form, sparse=sparse, penalty=penalty)
 
     @property
     def is_quadratic(self) -> bool:
@@ -192,6 +202,16 @@ class Data:
         return x if self.model.prior is None else x + self.model.prior, terms
 
 
+def _standard_form(
+    A: Operator, white: Space, L: Operator | None, terms: Block, real: bool
+) -> tuple[bool, StandardForm]:
+    """Return whether real and imaginary parts must count separately, and the form."""
+    weighted = Identity(A.codomain, white) @ A
+    if real and (np.iscomplexobj(terms) or is_complex(weighted) or (L is not None and is_complex(L))):
+        return True, _split(weighted, L, terms)
+    return False, StandardForm(weighted, L, terms)
+
+
 def _split(weighted: Operator, L: Operator | None, terms: Block) -> StandardForm:
     parts = split_parts(coordinates(weighted.codomain, "real=True"), terms)
     return StandardForm(RealParts(weighted), RealParts(L) if L is not None and is_complex(L) else L, parts)
@@ -216,6 +236,10 @@ def _as_penalties(penalty: Any, A: Operator) -> tuple[GroupNorm | None, Operator
     if isinstance(penalty, SparsePenalty):
         sparse = penalty.of(A)
         return sparse, sparse.stand_in
+    if isinstance(penalty, str):
+        raise ValueError(f"unknown penalty {penalty!r}; the only one with a name is 'auto'")
+    if isinstance(penalty, Penalties):
+        return None, penalty.stacked(A.domain)
     return None, None if penalty is None else as_penalty(penalty, A.domain)
 
 

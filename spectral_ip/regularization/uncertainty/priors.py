@@ -36,6 +36,15 @@ def of_solution(bands: int, size: float) -> Spectra:
     return Spectra(np.where(np.arange(len(rows)) > len(SMOOTH), CONSTANTS.wave, 0), rows)
 
 
+def describe(index: int) -> str:
+    """Return in words what row `index` of `of_solution` says of x."""
+    if index > len(SMOOTH):
+        return "an oscillation"
+    corner, power, mean = (*SMOOTH, (1, 0, 1))[index]
+    kind = f"order {power:g} beyond {corner} half period{'s' * (corner > 1)}" if power else "no smoothness"
+    return kind + ", with a large mean" * bool(mean)
+
+
 def of_noise(bands: int) -> Spectra:
     """Return white noise, the default rule's colours, and slow drifts, which stand for errors of the model."""
     c = CONSTANTS

@@ -1,0 +1,23 @@
+"""The linear fit from which a penalty is chosen."""
+
+from typing import Any
+
+from spectral_ip.filters import Tikhonov
+from spectral_ip.regularization.errors import ConvergenceError
+from spectral_ip.regularization.families.fit import Fit
+from spectral_ip.regularization.problem import Problem
+from spectral_ip.regularization.rules import Rule
+
+
+def quadratic_fit(problem: Problem, y: Any, rule: Rule) -> Fit:
+    """Return Tikhonov's fit of one right-hand side without bounds, settled or not. Counts get their variances."""
+    model, Y = problem.model, problem.operator.codomain
+    if model.background is not None:
+        counts = Y.block(y, "y")[0]
+        model, y = model.weighted_by(counts), Y.element(counts - model.background, True)
+    try:
+        return next(type(problem)(model.relaxed(), problem.settings).fits(y, Tikhonov(), rule))
+    except ConvergenceError as error:
+        if not isinstance(error.solution, Fit):
+            raise
+        return error.solution

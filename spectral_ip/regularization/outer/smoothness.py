@@ -1,0 +1,79 @@
+"""`penalty="auto"`: the spectrum of x that explains the data best, as a penalty."""
+
+from typing import Any
+
+import numpy as np
+
+from spectral_ip.linalg.arrays import Array
+from spectral_ip.linalg.printing import legible
+from spectral_ip.linalg.transforms import Symbol
+from spectral_ip.operators import Operator
+from spectral_ip.operators.frequencies import Cosines, band_sizes, bands_of
+from spectral_ip.operators.harmonic import Waves, is_even, spacings
+from spectral_ip.operators.hooks import RightInverse
+from spectral_ip.regularization.outer.quadratic import quadratic_fit
+from spectral_ip.regularization.problem import Problem
+from spectral_ip.regularization.rules import Auto
+from spectral_ip.regularization.uncertainty import priors
+from spectral_ip.regularization.uncertainty.error import Evidenced
+from spectral_ip.spaces import CoordinateSpace, Euclidean, coordinates
+
+_WIDEST = 1e7
+"""The greatest ratio of two weights, which keeps half of the digits for the operator."""
+
+
+class Smoothness(Operator):
+    """x ↦ its cosine coefficients, each times the weight of its band of frequencies.
+
+    If `periodic`, whole waves take the place of cosines, so that one FFT diagonalises it and a periodic blur.
+    """
+
+    exact_transpose = True
+    domain: CoordinateSpace
+
+    def __init__(self, space: CoordinateSpace, weights: Array, kind: str, periodic: bool) -> None:
+        super().__init__(space, Euclidean(space.dim))
+        self.kind, self._weights, self._periodic = kind, weights, periodic
+        axes = tuple(range(len(space.shape)))
+        self._waves = Waves(space, "hartley", axes) if periodic else Cosines(space, np.ones_like(weights))
+        self._column = weights[bands_of(space.shape, periodic), None]
+
+    def matmat(self, block: Array) -> Array:
+        weighted: Array = self._column * self._waves.adjmat(block)
+        return weighted
+
+    def rmatmat(self, block: Array) -> Array:
+        return self.domain.lower(self._waves.matmat(self._column * block))
+
+    def _modulus(self) -> Symbol | None:
+        if not _is_uniform(self.domain):
+            return None
+        return Symbol("fourier" if self._periodic else "cosine", self._column.reshape(self.domain.shape))
+
+    def _right_inverse(self) -> RightInverse:
+        return Cosines(self.domain, 1 / self._weights), self.domain.zeros(0)
+
+    @legible
+    def __repr__(self) -> str:
+        return f"Smoothness({self.kind}, on {self.domain})"
+
+
+def likeliest_smoothness(problem: Problem, y: Any) -> Smoothness | None:
+    """Return the penalty whose prior has the most evidence, or None if that is the domain's own norm."""
+    X = coordinates(problem.operator.domain, "penalty='auto'")
+    evidenced = Evidenced(quadratic_fit(problem, y, Auto()))
+    if len(evidenced.expansion.spectrum.s) == 0:
+        return None
+    mass = evidenced.weighed().mass
+    best = int(mass.argmax())
+    if best == 0 or mass.sum() < 0.5:
+        return None
+    variances = priors.of_solution(len(band_sizes(X.shape)), evidenced.expansion.spectrum.m).rows[best]
+    weights = np.sqrt(variances.max() / variances).clip(max=_WIDEST)
+    blur = problem.operator._symbol()
+    periodic = blur is not None and blur.kind == "fourier" and _is_uniform(X)
+    return Smoothness(X, weights, priors.describe(best), periodic)
+
+
+def _is_uniform(X: CoordinateSpace) -> bool:
+    return is_even(X) and spacings(X) is not None
