@@ -157,7 +157,13 @@ class Solution:
         return self._error.std(t) if self._single else self._each(lambda one: one.std(t))
 
     def band(self, level: float = 0.95, t: Any = None) -> Band:
-        """Return pointwise intervals for the true solution, of the width that `std` gives."""
+        """Return (lower, upper): intervals that hold the true x with probability `level`, at the nodes or at points t.
+
+        Raises
+        ------
+        ValueError
+            If x is complex; `std` is then the radius of its error.
+        """
         return self._error.band(level, t) if self._single else Band(*self._each(lambda one: one.band(level, t)))
 
     def covariance(self) -> Operator:
@@ -169,7 +175,30 @@ class Solution:
         return self._error.functional(u)
 
     def propagate(self, function: Callable[[Any], Any]) -> Estimate:
-        """Return function(x) and its error, for any function of an array like x: a mean size, a peak's position."""
+        """Return function(x), and its root mean square change over random draws of the error.
+
+        Parameters
+        ----------
+        function : callable
+            It takes an array like x, and returns a number or an array: a mean size, a peak's position.
+
+        Returns
+        -------
+        Estimate
+            With `value` and `std`.
+
+        Raises
+        ------
+        ValueError
+            If the function is not finite at x, or at over a tenth of the draws.
+
+        Examples
+        --------
+        >>> line = sip.solve([[1, 0], [1, 1], [1, 2], [1, 3]], [1.0, 3.1, 4.9, 7.0], sip.Tikhonov(0))
+        >>> root, error = line.propagate(lambda x: -x[0] / x[1])
+        >>> print(f"{root:.2f} ± {error:.2f}")
+        -0.52 ± 0.05
+        """
         return self._error.propagate(function)
 
     def error(self) -> Spread:
