@@ -48,6 +48,7 @@ nav:
       - rule-table.md
       - plots.md
       - proofs.md
+      - new-filter.md
   - Learning:
       - kernels.md
       - learning.md

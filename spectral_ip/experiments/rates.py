@@ -10,6 +10,7 @@ from scipy import special
 from spectral_ip.experiments.problem import TestProblem
 from spectral_ip.filters import Filter
 from spectral_ip.filters.index import Smoothness, profile
+from spectral_ip.filters.orders import observed_orders
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.regularization.rules.base import Tuning
 
@@ -94,7 +95,9 @@ class Guarantee(Theory):
         return np.exp(shape + np.mean(np.log(errors) - shape))
 
     def _order(self, mu: Array) -> Array:
-        orders: Array = self.filter.bias_order(mu, qualification_of(self.filter))
+        if np.isnan(qualification := qualification_of(self.filter)):
+            return observed_orders(self.filter, mu)
+        orders: Array = self.filter.bias_order(mu, qualification)
         return orders
 
 

@@ -234,7 +234,8 @@ class Study:
         same = [factor for factor in self.factors if factor not in self.varying()]
         shared = [f"{_FACTORS[f].heading} {_FACTORS[f].show(getattr(self.cases[0], f))}" for f in same]
         model = [f"noise model {getattr(self.noise, '__name__', self.noise)}"] if self.noise else []
-        return ", ".join([*shared, *model, f"{len(self.cases[0].errors)} draws", f"seed {self.seed}"])
+        count = len(self.cases[0].errors)
+        return ", ".join([*shared, *model, f"{count} draw{'s' * (count > 1)}", f"seed {self.seed}"])
 
     def to_pandas(self) -> Any:
         """Return `table()` as a DataFrame; `draws().to_pandas()` has every solve."""

@@ -15,7 +15,6 @@ from spectral_ip.linalg.arrays import Array
 
 _KEPT_ENTRIES = 2**22
 _MOST_EXACT_STEPS = 400
-_ASYMPTOTIC_STEPS = 2**11
 
 
 @dataclass(frozen=True)
@@ -47,17 +46,6 @@ class RecurrenceFilter(IterativeFilter):
     def r(self, s: Any, m: Namespace = ARRAYS) -> Any:
         return self._after(s, m, 1)
 
-    def bias_order(self, mu: Any, qualification: float) -> Any:
-        """Without a qualification, read the order from sup s^μ·|r| and λ = 1/g(0) after 512 and 2,048 steps."""
-        if not np.isnan(qualification):
-            return super().bias_order(mu, qualification)
-        s = np.concatenate([[0], np.geomspace(1e-9, 0.01, 600), np.linspace(0.01, 1, 400)])
-        late = min(_ASYMPTOTIC_STEPS, self.most_steps)
-        g, r = Run(self, s).at(np.array([late // 4, late]))
-        powers = np.linspace(np.min(mu), np.max(mu), 200)
-        biases = (s[1:] ** powers[:, None, None] * np.abs(r[:, 1:])).max(axis=-1)
-        return np.interp(mu, powers, np.log(biases[:, 0] / biases[:, 1]) / np.log(g[1, 0] / g[0, 0]))
-
     def _after(self, s: Any, m: Namespace, which: int) -> Any:
         """Return g or r, for whatever kind of number s is."""
         if self.iterations is None:
@@ -82,8 +70,8 @@ class RecurrenceFilter(IterativeFilter):
     def _coefficients(self) -> list[Fraction]:
         if self.iterations.free_symbols or self.iterations > _MOST_EXACT_STEPS:
             raise ValueError(
-                f"{type(self).__name__} has no formula in k, so its constants are proved for a given number of "
-                f"iterations, up to {_MOST_EXACT_STEPS}; set iterations"
+                f"{type(self).__name__} has no formula in k, so it has no proved qualification or rate. Its constants "
+                f"are proved for a given number of steps: set iterations, to at most {_MOST_EXACT_STEPS}"
             )
         one = _Polynomial([Fraction(1)])
         return list(self._last(lambda z: one - _Polynomial([Fraction(0), *z.terms]), 0 * one).terms)

@@ -98,10 +98,13 @@ def _curve(ax: Axes, cases: list[Case], i: int, label: str) -> None:
 def _ticks(ax: Axes, study: Study) -> None:
     """Label a short axis at the levels themselves, where Matplotlib would crowd it with products."""
     levels = sorted(level for level in study.values(study.level) if level > 0)
-    if levels[-1] < 300 * levels[0]:
+    if levels[-1] < (300 if levels[0] >= 1 else 20) * levels[0]:
         shown = levels[:: len(levels) // 7 + 1]
         ax.set_xticks(shown, [f"{level:.5g}" if level >= 1 else f"{level:.2g}" for level in shown])
         ax.set_xticks([], minor=True)
+    low, high = ax.get_ylim()
+    if high < 10 * low:
+        ax.yaxis.set(major_formatter="{x:g}", minor_formatter="{x:g}")
 
 
 def _bounds(ax: Axes, study: Any) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from enrolled import Quartic
+from enrolled import Damped, Quartic
 from scipy.optimize import brentq
 
 import spectral_ip as sip
@@ -89,5 +89,16 @@ def test_the_prover_supplies_the_qualification_of_a_users_filter():
 
     problem = sip.problems.diagonal(500, lambda i: 10 ** ((1 - i) / 50), smoothness=3)
     found = sip.compare(problem, [Quartic(), Numeric()], "oracle", LEVELS, 1, noise="worst").rates()
-    assert found["theory"] == pytest.approx([0.8, np.nan], nan_ok=True)
-    assert found["exponent"][0] == pytest.approx(0.8, abs=0.03)
+    assert found["theory"][0] == pytest.approx(0.8)
+    assert found["theory"][1] == pytest.approx(6 / 7, abs=1e-3)
+    assert found["exponent"] == pytest.approx(found["theory"], abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("filter", "expected"), [("nesterov", 0.8), ("fractional_tikhonov", 2 / 3), ("lavrentiev", 0.5), (Damped(), 5 / 7)]
+)
+def test_saturated_rates_of_further_filters(filter, expected):
+    problem = sip.problems.diagonal(300, lambda i: 10 ** ((1 - i) / 40), smoothness=3)
+    found = sip.compare(problem, filter, ["oracle", sip.RausGfrerer(tau=2)], LEVELS, 1, noise="worst").rates()
+    assert found["theory"] == pytest.approx([expected] * 2, abs=0.005)
+    assert found["exponent"] == pytest.approx([expected] * 2, abs=0.03)

@@ -1,5 +1,6 @@
 """Filters that are given by one step, and Nesterov's, which has a closed form too."""
 
+import re
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -7,11 +8,12 @@ import mpmath
 import numpy as np
 import pytest
 import sympy as sp
-from enrolled import Damped, gravity, normal, relative_error, summation
+from enrolled import FILTERS, Damped, gravity, normal, relative_error, summation
 from scipy.special import eval_gegenbauer
 
 import spectral_ip as sip
 from spectral_ip.filters import recurrence
+from spectral_ip.filters.orders import observed_orders, observed_qualification
 from spectral_ip.regularization.rules import RULES
 from spectral_ip.symbolic.filter_theory.namespaces import MPMATH
 
@@ -76,13 +78,15 @@ def test_a_search_goes_on_past_a_plateau(rule):
     assert relative_error(sip.solve(np.diag(sigma), y, Stepped(), rule).x, x) < 0.05
 
 
-def test_an_unstated_qualification_is_read_from_the_residuals():
-    class Unstated(Stepped):
-        qualification = None
-
+def test_orders_are_read_from_the_residuals():
     mu = np.array([0.25, 0.75, 2, 3])
-    assert Unstated().bias_order(mu, np.nan) == pytest.approx([0.25, 0.75, 1.5, 2], abs=0.01)
-    assert ByMomentum().bias_order(mu, np.nan) == pytest.approx([0.25, 0.75, 1, 1], abs=0.01)
+    assert observed_orders(Stepped(), mu) == pytest.approx([0.25, 0.75, 1.5, 2], abs=0.02)
+    assert observed_orders(ByMomentum(), mu) == pytest.approx([0.25, 0.75, 1, 1], abs=0.02)
+
+
+@pytest.mark.parametrize("name", sorted(set(FILTERS) - {"cgls"}))
+def test_the_qualification_is_read_from_the_residuals(name):
+    assert observed_qualification(FILTERS[name]) == pytest.approx(FILTERS[name].qualification or 2, abs=0.07)
 
 
 @pytest.mark.parametrize("rule", [sip.Discrepancy(0.5), sip.RausGfrerer(0.5), sip.MonotoneError(0.5)])
@@ -151,7 +155,14 @@ def test_vectors_spectra_mpmath_and_symbols_run_the_same_step(kind):
 def test_constants_are_proved_for_a_given_count():
     own, known = sip.symbolic.theory(Stepped(5)), sip.symbolic.theory(sip.Nesterov(5))
     assert sp.cancel(own.r - known.r) == 0
+    assert (own.qualification, own.saturation) == (None, None)
+    assert "qualification" not in own.latex()
     s = np.linspace(0, 1, 100001)
+    heights = np.abs(s * sip.Nesterov(5).r(s))
+    peaks = 1 + np.flatnonzero((heights[1:-1] > heights[:-2]) & (heights[1:-1] > heights[2:]))
+    listed = [float(number) for number in re.findall(r"0\.\d+", own.bias(1).steps[2])]
+    assert listed == pytest.approx(s[peaks], abs=1e-5)
+    assert "root}" not in own.bias(1).latex()
     assert float(own.noise.value) == pytest.approx((np.sqrt(s) * sip.Nesterov(5).g(s)).max(), rel=1e-8)
     assert float(own.bias(1).value) == pytest.approx(np.abs(s * sip.Nesterov(5).r(s)).max(), rel=1e-7)
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from spectral_ip.filters import Filter
+from spectral_ip.filters.orders import observed_qualification
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.regularization.errors import ParameterChoiceError
 from spectral_ip.regularization.families.expansion import Expansion
@@ -98,6 +99,12 @@ class Family(ABC):
     def linear(self) -> bool:
         """Whether x is affine in the data."""
         return "factors" in self.offers and not self.depends_on_data
+
+    @cached_property
+    def qualification(self) -> float:
+        """The qualification that the filter states, or else the one that its values show."""
+        stated = self.filter.qualification
+        return observed_qualification(self.filter) if stated is None else float(stated)
 
     def at(self, p: Array) -> "Candidates":
         """Return the solutions at these positions."""

@@ -17,8 +17,8 @@ _STEP = 1e-4
 
 
 def _modified_misfit(c: Candidates) -> Array:
-    """Return ⟨y, |r|^(2 + 1/q)·y⟩/scale², for the qualification q; 1 stands in for one that is not stated."""
-    power = 2 + 1 / float(c.family.filter.qualification or 1)
+    """Return ⟨y, |r|^(2 + 1/q)·y⟩/scale², for the qualification q."""
+    power = 2 + 1 / c.family.qualification
     misfit: Array = c.misfit if power == 2 else c.moment(lambda q: np.abs(q.r) ** power) + c.spectrum.outside
     return misfit
 
@@ -59,7 +59,7 @@ class RausGfrerer(_ToNoiseLevel):
 
     This is the modified discrepancy principle of Raus (1984) and Gfrerer (1987). For Tikhonov's filter it reads
     λ³⟨y, (AA* + λ)⁻³y⟩ = (τδ)², and attains δ^(2/3) where the plain principle stops at δ^(1/2). For q = ∞ it is the
-    plain principle. A filter that states no `qualification` is treated as Tikhonov's is.
+    plain principle. If a filter states no `qualification`, it is read from the filter's values.
 
     Parameters
     ----------

@@ -24,6 +24,7 @@ from ..suprema.asymptotics import decay_in_scale, growth
 from . import nu_method
 from .index_functions import Cover, IndexFunction, PowerLaw
 from .namespaces import traced, with_numbers
+from .polynomials import by_critical_points, in_digits
 from .rates import DELTA, NORM, RHO, Rate, balance, rounded
 
 S = sp.Symbol("s", real=True)
@@ -103,7 +104,8 @@ class FilterTheory(Displayed):
         f = S**power * sp.Abs(e, evaluate=False)
         if f.has(JacobiQuotient):
             return Supremum(f, S, self.domain, reason="there is no formula in k; set iterations for an exact value")
-        return supremum(f, S, self.domain, where=self._ranges(f, where), timeout=self.timeout)
+        found = supremum(f, S, self.domain, where=self._ranges(f, where), timeout=self.timeout)
+        return by_critical_points(found, power, e)
 
     @staticmethod
     def _capped(found: Supremum, upper: Callable[[], sp.Expr | None], step: Phrase) -> Supremum:
@@ -196,7 +198,7 @@ class FilterTheory(Displayed):
             with suppress(Stuck):
                 cover = self._cover(index)
                 return replace(found, enclosure=Enclosure(sp.S.Zero, cover.bound), steps=cover.steps)
-        return found
+        return in_digits(found)
 
     @staticmethod
     def _is_index(p: Any, norm: float | None) -> bool:
@@ -290,7 +292,11 @@ class FilterTheory(Displayed):
 
         For an iteration, λ stands for the power of 1/k that the noise constant sets.
         """
-        family = self._family
+        try:
+            family = self._family
+        except ValueError:
+            # A recurrence has formulas only for a given number of steps.
+            return None
         if family is not self:
             return family.qualification
         if self._nu is not None:
@@ -312,8 +318,8 @@ class FilterTheory(Displayed):
 
         It is None unless the error bound behind it is proved, which needs r = 1 − s·g and a finite `noise`.
         """
-        family, q = self._family, self.qualification
-        if q is None or not family.identity or _upper(family.noise).has(sp.oo):
+        q = self.qualification
+        if q is None or not self._family.identity or _upper(self._family.noise).has(sp.oo):
             return None
         return sp.S.One if q is sp.oo else 2 * q / (2 * q + 1)
 
