@@ -2,8 +2,7 @@
 
 The problems and the noise are the worst cases of rates.py. The learning problem has the kernel min(x, x′) on [0, 1],
 whose eigenvalues fall as i⁻², and a regression function Tʳw. Its best excess risk falls as ℓ^(−4r/(4r + 1)).
-That needs several components above the noise: with four times this noise and from 25 examples, the oracle's slope is
-0.14 too flat, since it profits by the luck of a few coefficients.
+The a-priori rule takes λ ∝ ℓ^(−2/(4r + 1)). With 40 draws a slope would still be uncertain by about 0.1.
 """
 
 import numpy as np
@@ -58,16 +57,15 @@ def population(r):
 
 
 def learning_curves():
-    known = {"r = ½": -2 / 3, "r = 1": -4 / 5}
-    populations = dict(zip(known, map(population, (0.5, 1)), strict=True))
-    study = sip.compare(populations, sample_sizes=[50, 100, 200, 400, 800], draws=40, progress=False)
-    print(study.rates())
-    save(study.plot().figure, "learning_curves")
-    for name, _, rule, exponent, *_ in study.rates().rows:
-        yield (
-            f"{name}, {rule}: slope {exponent:.3f} within 0.1 of {known[name]:.3f}",
-            abs(exponent - known[name]) <= 0.1,
-        )
+    for r in (0.5, 1):
+        known = -4 * r / (4 * r + 1)
+        told = sip.FirstCrossing(lambda c, r=r: c.lam <= 0.05 * c.m ** (-2 / (4 * r + 1)))
+        rules = {"a priori": told, "gcv": "gcv", "oracle": "oracle"}
+        study = sip.compare(population(r), rules=rules, sample_sizes=[25, 50, 100, 200, 400], draws=200, progress=False)
+        print(f"r = {r}:", study.rates())
+        save(study.plot().figure, f"learning_curves_{r}")
+        for _, _, rule, slope, *_ in study.rates().rows:
+            yield f"r = {r}, {rule}: slope {slope:.3f} within 0.1 of {known:.3f}", abs(slope - known) <= 0.1
 
 
 if __name__ == "__main__":

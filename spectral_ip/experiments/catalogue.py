@@ -25,7 +25,24 @@ PROBLEMS: dict[str, Callable[..., TestProblem]] = {
 
 
 def named(name: str, n: int | None = None) -> TestProblem:
-    """Return the test problem of this name, at size n or at its own default."""
+    """Return the test problem of this name, at size n or at its own default.
+
+    Parameters
+    ----------
+    name : str
+        A key of `PROBLEMS`.
+    n : int, optional
+        The size.
+
+    Returns
+    -------
+    TestProblem
+
+    Raises
+    ------
+    ValueError
+        If the name is unknown.
+    """
     if name not in PROBLEMS:
         raise ValueError(f"unknown problem {name!r}; choose from {', '.join(PROBLEMS)}")
     return PROBLEMS[name]() if n is None else PROBLEMS[name](n)

@@ -20,7 +20,23 @@ from spectral_ip.spaces import L2, sample_space
 
 
 def shaw(n: int = 64, grid: str = "gauss") -> TestProblem:
-    """Light through a slit: k = (cos s + cos t)²·sinc²(sin s + sin t), with two peaks. Severely ill-posed."""
+    """Light through a slit: k = (cos s + cos t)²·sinc²(sin s + sin t), with two peaks. Severely ill-posed.
+
+    Parameters
+    ----------
+    n : int
+        The number of nodes.
+    grid : {"gauss", "uniform"}
+        Gauss nodes, or the midpoints of equal cells.
+
+    Returns
+    -------
+    TestProblem
+
+    References
+    ----------
+    Hansen, Regularization Tools (1994).
+    """
 
     def f(t: Array) -> Any:
         return 2 * np.exp(-6 * (t - 0.8) ** 2) + np.exp(-2 * (t + 0.5) ** 2)
@@ -29,7 +45,23 @@ def shaw(n: int = 64, grid: str = "gauss") -> TestProblem:
 
 
 def phillips(n: int = 64, grid: str = "gauss") -> TestProblem:
-    """Convolution with φ(z) = 1 + cos(πz/3) for |z| < 3, on [−6, 6], with f = φ. σᵢ decays as i⁻³."""
+    """Convolution with φ(z) = 1 + cos(πz/3) for |z| < 3, on [−6, 6], with f = φ. σᵢ decays as i⁻³.
+
+    Parameters
+    ----------
+    n : int
+        The number of nodes.
+    grid : {"gauss", "uniform"}
+        Gauss nodes, or the midpoints of equal cells.
+
+    Returns
+    -------
+    TestProblem
+
+    References
+    ----------
+    Hansen, Regularization Tools (1994).
+    """
 
     def g(s: Array) -> Any:
         return (6 - abs(s)) * (1 + np.cos(np.pi * s / 3) / 2) + 9 / (2 * np.pi) * np.sin(np.pi * abs(s) / 3)
@@ -39,19 +71,67 @@ def phillips(n: int = 64, grid: str = "gauss") -> TestProblem:
 
 
 def deriv2(n: int = 64, grid: str = "gauss") -> TestProblem:
-    """The second derivative: k is the Green's function of g″ = f with g(0) = g(1) = 0, and f = t. σᵢ = (iπ)⁻²."""
+    """The second derivative: k is the Green's function of g″ = f with g(0) = g(1) = 0, and f = t. σᵢ = (iπ)⁻².
+
+    Parameters
+    ----------
+    n : int
+        The number of nodes.
+    grid : {"gauss", "uniform"}
+        Gauss nodes, or the midpoints of equal cells.
+
+    Returns
+    -------
+    TestProblem
+
+    References
+    ----------
+    Hansen, Regularization Tools (1994).
+    """
     A = IntegralOperator(_green, _space((0, 1), n, grid))
     return TestProblem(A, lambda t: t, lambda s: (s**3 - s) / 6, "deriv2")
 
 
 def baart(n: int = 64, grid: str = "gauss") -> TestProblem:
-    """k = exp(s·cos t) from [0, π] to [0, π/2], with f = sin t. Severely ill-posed."""
+    """k = exp(s·cos t) from [0, π] to [0, π/2], with f = sin t. Severely ill-posed.
+
+    Parameters
+    ----------
+    n : int
+        The number of nodes.
+    grid : {"gauss", "uniform"}
+        Gauss nodes, or the midpoints of equal cells.
+
+    Returns
+    -------
+    TestProblem
+
+    References
+    ----------
+    Hansen, Regularization Tools (1994).
+    """
     A = IntegralOperator(_exp_cos, _space((0, np.pi), n, grid), L2((0, np.pi / 2), n, grid))
     return TestProblem(A, np.sin, lambda s: 2 * np.sinh(s) / s, "baart")
 
 
 def heat(n: int = 64, grid: str = "gauss") -> TestProblem:
-    """Sideways heat conduction: a Volterra kernel u^(−3/2)·exp(−1/4u)/2√π in u = s − t, with a short pulse."""
+    """Sideways heat conduction: a Volterra kernel u^(−3/2)·exp(−1/4u)/2√π in u = s − t, with a short pulse.
+
+    Parameters
+    ----------
+    n : int
+        The number of nodes.
+    grid : {"gauss", "uniform"}
+        Gauss nodes, or the midpoints of equal cells.
+
+    Returns
+    -------
+    TestProblem
+
+    References
+    ----------
+    Hansen, Regularization Tools (1994).
+    """
 
     def f(t: Array) -> Any:
         z = 20 * t
@@ -62,24 +142,86 @@ def heat(n: int = 64, grid: str = "gauss") -> TestProblem:
 
 
 def gravity(n: int = 64, grid: str = "gauss") -> TestProblem:
-    """The vertical field of a mass at depth d = ¼: k = d·(d² + (s − t)²)^(−3/2), with f = sin πt + ½·sin 2πt."""
+    """The vertical field of a mass at depth d = ¼: k = d·(d² + (s − t)²)^(−3/2), with f = sin πt + ½·sin 2πt.
+
+    Parameters
+    ----------
+    n : int
+        The number of nodes.
+    grid : {"gauss", "uniform"}
+        Gauss nodes, or the midpoints of equal cells.
+
+    Returns
+    -------
+    TestProblem
+
+    References
+    ----------
+    Hansen, Regularization Tools (1994).
+    """
     return _by_quadrature("gravity", _field, lambda t: np.sin(np.pi * t) + np.sin(2 * np.pi * t) / 2, (0, 1), n, grid)
 
 
 def foxgood(n: int = 64, grid: str = "gauss") -> TestProblem:
-    """k = √(s² + t²) on [0, 1], with f = t. Severely ill-posed."""
+    """k = √(s² + t²) on [0, 1], with f = t. Severely ill-posed.
+
+    Parameters
+    ----------
+    n : int
+        The number of nodes.
+    grid : {"gauss", "uniform"}
+        Gauss nodes, or the midpoints of equal cells.
+
+    Returns
+    -------
+    TestProblem
+
+    References
+    ----------
+    Hansen, Regularization Tools (1994).
+    """
     A = IntegralOperator(np.hypot, _space((0, 1), n, grid))
     return TestProblem(A, lambda t: t, lambda s: ((1 + s**2) ** 1.5 - s**3) / 3, "foxgood")
 
 
 def wing(n: int = 64, grid: str = "gauss") -> TestProblem:
-    """k = t·exp(−st²) on [0, 1], with f = 1 on (⅓, ⅔) and 0 elsewhere. Severely ill-posed, and f jumps."""
+    """k = t·exp(−st²) on [0, 1], with f = 1 on (⅓, ⅔) and 0 elsewhere. Severely ill-posed, and f jumps.
+
+    Parameters
+    ----------
+    n : int
+        The number of nodes.
+    grid : {"gauss", "uniform"}
+        Gauss nodes, or the midpoints of equal cells.
+
+    Returns
+    -------
+    TestProblem
+
+    References
+    ----------
+    Hansen, Regularization Tools (1994).
+    """
     A = IntegralOperator(_wing, _space((0, 1), n, grid))
     return TestProblem(A, lambda t: abs(t - 0.5) < 1 / 6, lambda s: np.exp(-s / 9) * special.exprel(-s / 3) / 6, "wing")
 
 
 def i_laplace(n: int = 64) -> TestProblem:
-    """The Laplace transform of f = exp(−t/2), from L²(0, ∞) on Gauss–Laguerre nodes to the points s = 10i/n."""
+    """The Laplace transform of f = exp(−t/2), from L²(0, ∞) on Gauss–Laguerre nodes to the points s = 10i/n.
+
+    Parameters
+    ----------
+    n : int
+        The number of nodes.
+
+    Returns
+    -------
+    TestProblem
+
+    References
+    ----------
+    Hansen, Regularization Tools (1994).
+    """
     n = _size(n)
     t = scipy.linalg.eigvalsh_tridiagonal(2 * np.arange(n) + 1.0, np.arange(1.0, n))
     # The weights for dt are eᵗ/(t·L′ₙ(t)²). Each factor alone overflows from about n = 180.
@@ -90,13 +232,37 @@ def i_laplace(n: int = 64) -> TestProblem:
 
 
 def volterra(n: int = 64, grid: str = "gauss") -> TestProblem:
-    """Differentiation: g(s) = ∫₀ˢ f, with f = sin πt. σᵢ = 1/(π(i − ½))."""
+    """Differentiation: g(s) = ∫₀ˢ f, with f = sin πt. σᵢ = 1/(π(i − ½)).
+
+    Parameters
+    ----------
+    n : int
+        The number of nodes.
+    grid : {"gauss", "uniform"}
+        Gauss nodes, or the midpoints of equal cells.
+
+    Returns
+    -------
+    TestProblem
+    """
     A = IntegralOperator(np.greater_equal, _space((0, 1), n, grid))
     return TestProblem(A, lambda t: np.sin(np.pi * t), lambda s: 2 * np.sin(np.pi * s / 2) ** 2 / np.pi, "volterra")
 
 
 def abel(n: int = 64, grid: str = "gauss") -> TestProblem:
-    """Abel's equation: k = (s − t)^(−½) for t < s, with f = 4t(1 − t). σᵢ decays as i^(−½)."""
+    """Abel's equation: k = (s − t)^(−½) for t < s, with f = 4t(1 − t). σᵢ decays as i^(−½).
+
+    Parameters
+    ----------
+    n : int
+        The number of nodes.
+    grid : {"gauss", "uniform"}
+        Gauss nodes, or the midpoints of equal cells.
+
+    Returns
+    -------
+    TestProblem
+    """
     A = IntegralOperator(_half_integral, _space((0, 1), n, grid), singularity=0.5)
     return TestProblem(A, lambda t: 4 * t * (1 - t), lambda s: 16 / 15 * s**1.5 * (5 - 4 * s), "abel")
 

@@ -94,6 +94,13 @@ def compare(
     ------
     ValueError
         If a filter can serve no variant of a problem. Where a rule has no answer, the study notes the reason.
+
+    Examples
+    --------
+    >>> import spectral_ip as sip
+    >>> study = sip.compare("gravity", ["tikhonov", "tsvd"], "discrepancy", draws=5)
+    >>> study.table()["filter"]
+    ['tikhonov', 'tsvd']
     """
     seed = as_count(seed, "seed")
     if sample_sizes is not None:

@@ -60,6 +60,18 @@ def worst_case_noise(problem: TestProblem, delta: float, rng: np.random.Generato
     """Noise of norm δ with equal energy in each decade of σ, whose error adds to the bias. It is not random.
 
     Whatever λ is chosen inside the spectrum, this attains a fixed share of the bound δ/√λ on the propagated noise.
+
+    Parameters
+    ----------
+    problem : TestProblem
+    delta : float
+        The norm of the noise.
+    rng : numpy.random.Generator
+        Every noise model is given one; this one does not use it.
+
+    Returns
+    -------
+    element of the codomain
     """
     system = problem.weighted.svd().nonzero()
     truth = system.V.H @ problem.solution

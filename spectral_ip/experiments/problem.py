@@ -36,6 +36,18 @@ class TestProblem:
         `covariance`, the draws have that pattern, and their level is measured in the norm that makes them white.
     radius : float
         ‖w‖. It moves the theoretical exponent only if φ is no power.
+
+    Raises
+    ------
+    ValueError
+        If the solution or the data are zero, or not one element of their space.
+
+    Examples
+    --------
+    >>> import spectral_ip as sip
+    >>> p = sip.problems.TestProblem([[1.0, 1.0], [0.0, 0.1]], [3.0, 4.0])
+    >>> p.error([3.0, 3.0])
+    0.2
     """
 
     __test__: ClassVar[bool] = False
@@ -92,6 +104,11 @@ class TestProblem:
         noise : {"exact", "white", "coloured", "worst"}, Noise or callable
             A callable takes the problem, δ and a random generator, and returns one element of the codomain.
         seed : int
+
+        Returns
+        -------
+        array
+            An element of the codomain, or several along a trailing axis.
         """
         Y, model, delta = coordinates(self.operator.codomain, "adding noise"), as_noise(noise), self.delta(level)
         which = draws if isinstance(draws, range) else range(as_count(1 if draws is None else draws, "draws", least=1))

@@ -26,11 +26,24 @@ def source(A: Any, smoothness: Smoothness, w: Any = None, name: str | None = Non
         The default has norm 1 and equal energy in each decade of φ(σ²), so that x is no smoother than φ says. It needs
         the singular system, as does any smoothness but a whole μ.
     name : str, optional
+        The label in tables and plots.
+
+    Returns
+    -------
+    TestProblem
 
     Raises
     ------
     ValueError
         If φ is not finite, non-negative and non-decreasing on the spectrum.
+
+    Examples
+    --------
+    >>> import spectral_ip as sip
+    >>> A = sip.problems.deriv2().operator
+    >>> sip.problems.source(A, 1.5).smoothness
+    1.5
+    >>> logarithmic = sip.problems.source(A, lambda s, m: 1 / m.log(1 / s))
     """
     A, phi = asoperator(A), as_smoothness(smoothness)
     if w is None:
@@ -76,7 +89,23 @@ def _borderline(system: SingularSystem, phi: Smoothness) -> Array:
 def diagonal(
     n: int = 256, decay: float | Callable[[Array], Any] = 2.0, smoothness: Smoothness = 0.5, name: str = "diagonal"
 ) -> TestProblem:
-    """The sequence model yᵢ = σᵢxᵢ, with σᵢ = i^(−decay) or decay(i) for i = 1, …, n, and x from `source`."""
+    """The sequence model yᵢ = σᵢxᵢ, with σᵢ = i^(−decay) or decay(i) for i = 1, …, n, and x from `source`.
+
+    Parameters
+    ----------
+    n : int
+        The number of unknowns.
+    decay : float or callable
+        The power of the decay, or σᵢ as a function of i.
+    smoothness : float or callable
+        μ or an index function, as for `source`.
+    name : str
+        The label in tables and plots.
+
+    Returns
+    -------
+    TestProblem
+    """
     i = np.arange(1.0, as_count(n, "n", least=1) + 1)
     sigma = tabulate(decay, "decay", i.shape, i) if callable(decay) else i ** -as_positive(decay, "decay", zero=True)
     return source(Multiplication(sigma), smoothness, name=name)

@@ -86,6 +86,15 @@ class Study:
     """Every draw of a comparison. It prints as its `table()`.
 
     A draw without an answer is counted, and ranks as infinitely bad in every quantile.
+
+    Attributes
+    ----------
+    cases : tuple of Case
+        The errors and parameters of each problem, variant, filter, rule and noise level.
+    problems, filters, variants : dict
+        What was compared, by label.
+    error, noise, seed
+        As given to `compare`.
     """
 
     level: ClassVar[str] = "noise_level"
@@ -111,7 +120,22 @@ class Study:
         return f"relative {self.error} error"
 
     def select(self, **wanted: Any) -> "Study":
-        """Return the part with these values of its `factors`, as in `filter="tsvd"`; each may be a list."""
+        """Return the part with these values of its `factors`, as in `filter="tsvd"`; each may be a list.
+
+        Parameters
+        ----------
+        **wanted
+            Values of the factors "problem", "variant", "filter", "rule", and "noise_level" or "sample_size".
+
+        Returns
+        -------
+        Study
+
+        Raises
+        ------
+        ValueError
+            If a factor or a value is not in the study.
+        """
         cases = self.cases
         for factor, choice in wanted.items():
             values = [choice] if np.ndim(choice) == 0 else list(choice)
@@ -123,14 +147,46 @@ class Study:
         return replace(self, cases=cases)
 
     def case(self, **wanted: Any) -> Case:
-        """Return the one case that `select` leaves."""
+        """Return the one case that `select` leaves.
+
+        Parameters
+        ----------
+        **wanted
+            Values of the factors "problem", "variant", "filter", "rule", and "noise_level" or "sample_size".
+
+        Returns
+        -------
+        Case
+
+        Raises
+        ------
+        ValueError
+            Unless exactly one case matches.
+        """
         part = self.select(**wanted)
         if len(part.cases) > 1:
             raise ValueError(f"{len(part.cases)} cases match; also give {' and '.join(part.varying())}")
         return part.cases[0]
 
     def solution(self, draw: int = 0, **wanted: Any) -> Solution:
-        """Solve one draw of one case again, at the parameter that its rule chose."""
+        """Solve one draw of one case again, at the parameter that its rule chose.
+
+        Parameters
+        ----------
+        draw : int
+            The index of the draw.
+        **wanted
+            Values of the factors "problem", "variant", "filter", "rule", and "noise_level" or "sample_size".
+
+        Returns
+        -------
+        Solution
+
+        Raises
+        ------
+        ParameterChoiceError
+            If the rule had no answer for that draw.
+        """
         case, count = self.case(**wanted), len(self.cases[0].errors)
         if not -count <= draw < count:
             raise IndexError(f"no draw {draw} in this study; they run from 0 to {count - 1}")
@@ -165,7 +221,20 @@ class Study:
         return groups
 
     def table(self, by: str | Sequence[str] | None = None, quantiles: Sequence[float] = (0.5, 0.9)) -> Table:
-        """Return quantiles of the error and of its ratio to the oracle's, pooling the factors that are not in `by`."""
+        """Return quantiles of the error and of its ratio to the oracle's, pooling the factors that are not in `by`.
+
+        Parameters
+        ----------
+        by : str or sequence of str, optional
+            The factors that get their own rows; by default all.
+        quantiles : sequence of float
+            Levels between 0 and 1.
+
+        Returns
+        -------
+        Table
+            It prints, and has `to_pandas`, `to_csv`, `to_latex` and `to_markdown`.
+        """
         by = self.factors if by is None else by
         by, levels = [by] if isinstance(by, str) else list(by), np.atleast_1d(quantiles).tolist()
         if not all(0 <= q <= 1 for q in levels):
@@ -189,7 +258,19 @@ class Study:
         return Table(tuple(columns), tuple(rows), f"{self.describe()}\n{legend}", self._notes())
 
     def pivot(self, rows: str = "problem", columns: str = "rule", value: str = "ratio_median") -> Table:
-        """Return one column of `table`, laid out by two factors and pooled over the others."""
+        """Return one column of `table`, laid out by two factors and pooled over the others.
+
+        Parameters
+        ----------
+        rows, columns : str
+            Two of the `factors`.
+        value : str
+            A column of `table`, such as "error_median", "ratio_q90" or "share_above_10".
+
+        Returns
+        -------
+        Table
+        """
         long = self.table([rows, columns])
         entries = dict(zip(zip(long[rows], long[columns], strict=True), long[value], strict=True))
         shown = next(column for column in long.columns if column.key == value)
@@ -203,6 +284,21 @@ class Study:
 
         The level is δ or the sample size. Where theory gives no pure power, as under a logarithmic source condition,
         its exponent is that of the same fit to its curve.
+
+        Parameters
+        ----------
+        confidence : float
+            The level of Student's interval, which comes from the scatter about the fitted line.
+
+        Returns
+        -------
+        Table
+            With the columns "exponent", "low", "high" and "theory".
+
+        Raises
+        ------
+        ValueError
+            If the study has fewer than three positive levels.
         """
         if not 0 < confidence < 1:
             raise ValueError(f"confidence must lie between 0 and 1, not {confidence}")

@@ -45,9 +45,15 @@ class Filter(ABC):
     write `r` if that has a form without cancellation. Both take s = σ² and, if they need more than
     arithmetic, a math namespace `m`.
 
+    Parameters
+    ----------
+    lam : float, optional
+        λ ≥ 0. If it is left out, a rule chooses it.
+
     Examples
     --------
-    >>> class Quartic(Filter):
+    >>> import spectral_ip as sip
+    >>> class Quartic(sip.Filter):
     ...     def g(self, s, m):
     ...         return s / (s**2 + self.lam**2)
     ...     def r(self, s, m):
@@ -59,6 +65,8 @@ class Filter(ABC):
     """Whether it keeps each singular component whole or not at all, so that its parameter may be a rank."""
     depends_on_data: ClassVar[bool] = False
     """Whether its factors are those of conjugate gradients, and no function of s alone."""
+    closed_form: ClassVar[bool] = True
+    """Whether g costs the same at every parameter. If not, it comes from taking each step."""
     self_adjoint: ClassVar[bool] = False
     """Whether it is a function of A itself, which must then be self-adjoint and positive."""
     lam: Any = None
@@ -138,6 +146,13 @@ class IterativeFilter(Filter):
 
     A subclass writes `g` for step 1 and s in [0, 1], reading `self.iterations`; with a step τ it is applied as
     τ·g(τs). The default step is 1/‖A‖². Writing `update` or `momentum` lets `iterate` run it as a real iteration.
+
+    Parameters
+    ----------
+    iterations : int, optional
+        k. If it is left out, a rule chooses it.
+    step : float, optional
+        The step size τ.
     """
 
     parameter_name: ClassVar[str] = "iterations"

@@ -11,7 +11,23 @@ from spectral_ip.linalg.arrays import as_count, as_positive
 
 @dataclass(frozen=True)
 class Tikhonov(Filter):
-    """g(s) = 1/(s + λ): the minimiser of ‖Ax − y‖² + λ‖x‖²."""
+    """g(s) = 1/(s + λ): the minimiser of ‖Ax − y‖² + λ‖x‖².
+
+    Parameters
+    ----------
+    lam : float, optional
+        λ ≥ 0. If it is left out, a rule chooses it.
+
+    References
+    ----------
+    Tikhonov (1963); Phillips (1962).
+
+    Examples
+    --------
+    >>> import spectral_ip as sip
+    >>> sip.solve([[2.0]], [10.0], sip.Tikhonov(1.0)).x
+    array([4.])
+    """
 
     lam: Any = None
 
@@ -36,7 +52,21 @@ class Tikhonov(Filter):
 
 @dataclass(frozen=True)
 class IteratedTikhonov(Filter):
-    """r(s) = (λ/(s + λ))^order: Tikhonov applied `order` times, each time to what is left of the data."""
+    """r(s) = (λ/(s + λ))^order: Tikhonov applied `order` times, each time to what is left of the data.
+
+    Its qualification is its order.
+
+    Parameters
+    ----------
+    lam : float, optional
+        λ ≥ 0. If it is left out, a rule chooses it.
+    order : int
+        The number of passes, at least 1.
+
+    References
+    ----------
+    King and Chillingworth (1979).
+    """
 
     lam: Any = None
     order: int = 2
@@ -70,9 +100,13 @@ class FractionalTikhonov(Filter):
 
     A power below 1 smooths less than Tikhonov's method, which has the power 1. The qualification is 1 for every power.
 
+    Such a filter is not smooth at σ = 0, so on a large operator without structure it needs many more products with A
+    than the others do. There, give `solve` a `tolerance` such as 1e-2.
+
     Parameters
     ----------
     lam : float, optional
+        λ ≥ 0. If it is left out, a rule chooses it.
     power : float
         At least ½, below which the noise would be amplified without bound.
     """
@@ -106,6 +140,17 @@ class Lavrentiev(Filter):
     Parameters
     ----------
     lam : float, optional
+        λ ≥ 0. If it is left out, a rule chooses it.
+
+    References
+    ----------
+    Lavrentiev, Some Improperly Posed Problems of Mathematical Physics (1967).
+
+    Examples
+    --------
+    >>> import spectral_ip as sip
+    >>> sip.solve([[2.0]], [9.0], sip.Lavrentiev(1.0)).x
+    array([3.])
     """
 
     self_adjoint: ClassVar[bool] = True
@@ -124,7 +169,17 @@ class Lavrentiev(Filter):
 
 @dataclass(frozen=True)
 class Showalter(Filter):
-    """r(s) = exp(−s/λ): the gradient flow x′ = A*(y − Ax), stopped at time 1/λ."""
+    """r(s) = exp(−s/λ): the gradient flow x′ = A*(y − Ax), stopped at time 1/λ.
+
+    Parameters
+    ----------
+    lam : float, optional
+        λ ≥ 0. If it is left out, a rule chooses it.
+
+    References
+    ----------
+    Showalter (1967).
+    """
 
     lam: Any = None
 
@@ -156,6 +211,21 @@ class TSVD(Filter):
         Keep σ² ≥ lam.
     threshold : float, optional
         Keep σ ≥ threshold.
+
+    Raises
+    ------
+    ValueError
+        If more than one parameter is given.
+
+    References
+    ----------
+    Hansen (1987).
+
+    Examples
+    --------
+    >>> import spectral_ip as sip
+    >>> sip.solve([[2.0, 0], [0, 0.01]], [6.0, 1.0], sip.TSVD(rank=1)).x.round(12) + 0
+    array([3., 0.])
     """
 
     truncates: ClassVar[bool] = True

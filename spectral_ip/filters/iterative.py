@@ -15,7 +15,27 @@ from spectral_ip.linalg.jacobi import jacobi_recurrence
 
 @dataclass(frozen=True)
 class Landweber(IterativeFilter):
-    """r(s) = (1 − s)ᵏ: k steps of gradient descent from zero."""
+    """r(s) = (1 − s)ᵏ: k steps of gradient descent from zero.
+
+    Each step is x ← x + τA*(y − Ax). It is applied as a function of s, so any number of iterations costs the same.
+
+    Parameters
+    ----------
+    iterations : int, optional
+        k. If it is left out, a rule chooses it.
+    step : float, optional
+        τ, below 2/‖A‖². The default is 1/‖A‖².
+
+    References
+    ----------
+    Landweber (1951).
+
+    Examples
+    --------
+    >>> import spectral_ip as sip
+    >>> sip.solve([[1.0]], [8.0], sip.Landweber(2, step=0.5)).x
+    array([6.])
+    """
 
     step_limit: ClassVar[float] = 2.0
 
@@ -35,7 +55,21 @@ class Landweber(IterativeFilter):
 
 @dataclass(frozen=True)
 class NuMethod(IterativeFilter):
-    """r(s) ∝ P_k^(2ν−½,−½)(1 − 2s): Brakhage's ν-method, which needs about the square root of Landweber's steps."""
+    """r(s) ∝ P_k^(2ν−½,−½)(1 − 2s): Brakhage's ν-method, which needs about the square root of Landweber's steps.
+
+    Parameters
+    ----------
+    iterations : int, optional
+        k. If it is left out, a rule chooses it.
+    step : float, optional
+        τ, at most the default 1/‖A‖².
+    nu : float
+        ν > 0, which is its qualification.
+
+    References
+    ----------
+    Brakhage (1987).
+    """
 
     nu: Any = 1
 
@@ -72,6 +106,7 @@ class Nesterov(IterativeFilter):
     Parameters
     ----------
     iterations : int, optional
+        k. If it is left out, a rule chooses it.
     step : float, optional
         τ, at most the default 1/‖A‖².
     beta : float
@@ -125,6 +160,18 @@ class CGLS(Filter):
     """Conjugate gradients on the normal equations: the least residual in the k-th Krylov space of A*A and A*y.
 
     Its polynomial depends on the data, so it has no `g` of its own. Iterates are those of exact arithmetic.
+
+    Its degrees of freedom count r up to the polynomial's first zero, and 0 beyond. A search takes 32 steps, and doubles
+    that until the choice lies in the first half.
+
+    Parameters
+    ----------
+    iterations : int, optional
+        k. If it is left out, a rule chooses it.
+
+    References
+    ----------
+    Hestenes and Stiefel (1952).
     """
 
     parameter_name: ClassVar[str] = "iterations"

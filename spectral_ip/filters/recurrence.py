@@ -27,16 +27,29 @@ class RecurrenceFilter(IterativeFilter):
     Parameters
     ----------
     iterations : int, optional
+        k. If it is left out, a rule chooses it.
     step : float, optional
         The step size τ; by default 1/‖A‖².
 
+    Raises
+    ------
+    ValueError
+        In a solve, if the step is not linear, or diverges.
+    ParameterChoiceError
+        In a solve, if the rule needs more than `most_steps`.
+
     Examples
     --------
-    >>> class HeavyBall(RecurrenceFilter):
+    >>> import spectral_ip as sip
+    >>> class HeavyBall(sip.RecurrenceFilter):
     ...     def update(self, k, descent, x, previous):
     ...         return x + descent(x) + (k - 1) / (k + 3) * (x - previous)
+    >>> p = sip.problems.gravity()
+    >>> p.error(sip.solve(p.operator, p.noisy(0.01), HeavyBall()).x) < 0.1
+    True
     """
 
+    closed_form: ClassVar[bool] = False
     most_steps: ClassVar[int] = 2**16
     """The greatest number of iterations, since each has to be taken."""
 

@@ -18,7 +18,7 @@ def rates(study: Study, ax: Any = None, by: str | Sequence[str] | None = None) -
     """Draw the median error and its quartiles against the noise level, or the excess risk against the sample size.
 
     The legend gives each fitted exponent. Dotted lines are the theory's: the worst case, at the height of the errors,
-    or the risk's leading term. A learning curve also shows the bound of Theorem 5, if y is bounded.
+    or the risk's leading term. A learning curve also shows `learning.risk_bound`, if y is bounded.
 
     Parameters
     ----------
@@ -109,7 +109,7 @@ def _ticks(ax: Axes, study: Study) -> None:
 
 def _bounds(ax: Axes, study: Any) -> None:
     names, sizes = study.values("problem"), sorted(study.values(study.level))
-    for name in names:
+    for i, name in enumerate(names, 1):
         if np.isfinite(bounds := study.bounds(name)).all():
-            label = style.text("bound of Theorem 5, at 95%", *[name] * (len(names) > 1))
-            ax.loglog(sizes, bounds, label=label, **style.TRUTH)
+            label = style.text("95% bound of De Vito et al.", *[name] * (len(names) > 1))
+            ax.loglog(sizes, bounds, label=label, **style.TRUTH | {"linestyle": style.series(i)["linestyle"]})

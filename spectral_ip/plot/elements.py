@@ -21,6 +21,12 @@ def reconstruction(solutions: Any, truth: Any = None, ax: Axes | None = None) ->
     ----------
     solutions : Solution, or a list or dict of them
     truth : element of the domain, optional
+    ax : Axes, optional
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    Axes
     """
     named = by_label(solutions)
     space = next(iter(named.values())).problem.operator.domain

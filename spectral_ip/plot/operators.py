@@ -16,14 +16,41 @@ _LEADING = 50
 
 
 def singular_values(A: Any, rank: int | None = None, ax: Axes | None = None) -> Axes:
-    """Draw σᵢ against i: by default all above rounding level, or the first 50 of a large operator without structure."""
+    """Draw σᵢ against i: by default all above rounding level, or the first 50 of a large operator without structure.
+
+    Parameters
+    ----------
+    A : Operator, or anything that `asoperator` takes
+    rank : int, optional
+        How many singular values to show.
+    ax : Axes, optional
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    Axes
+    """
     ax, sigma = style.axes(ax), _system(asoperator(A), rank).s
     _sequence(ax, sigma, len(ax.lines))
     return style.finish(ax, "i", r"singular value $\sigma_i$")
 
 
 def singular_functions(A: Any, count: int = 4, side: str = "right", ax: Axes | None = None) -> Axes:
-    """Draw the first `count` singular functions: vᵢ on the "right", in the domain, or uᵢ on the "left"."""
+    """Draw the first `count` singular functions: vᵢ on the "right", in the domain, or uᵢ on the "left".
+
+    Parameters
+    ----------
+    A : Operator, or anything that `asoperator` takes
+    count : int
+        How many to draw.
+    side : {"right", "left"}
+    ax : Axes, optional
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    Axes
+    """
     if side not in ("left", "right"):
         raise ValueError(f"side must be 'left' or 'right', not {side!r}")
     system = asoperator(A).svd(as_count(count, "count", least=1))
@@ -36,7 +63,27 @@ def singular_functions(A: Any, count: int = 4, side: str = "right", ax: Axes | N
 
 
 def picard(A: Any, y: Any, rank: int | None = None, ax: Axes | None = None) -> Axes:
-    """Draw σᵢ, |⟨y, uᵢ⟩| and their ratio. Where the coefficients level off, noise has taken over."""
+    """Draw σᵢ, |⟨y, uᵢ⟩| and their ratio. Where the coefficients level off, noise has taken over.
+
+    Parameters
+    ----------
+    A : Operator, or anything that `asoperator` takes
+    y : element of the codomain
+        The data.
+    rank : int, optional
+        How many singular values to show.
+    ax : Axes, optional
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Raises
+    ------
+    ValueError
+        If y holds several right-hand sides.
+    """
     A = asoperator(A)
     data, single = A.codomain.block(y, "y")
     if not single:
@@ -50,7 +97,19 @@ def picard(A: Any, y: Any, rank: int | None = None, ax: Axes | None = None) -> A
 
 
 def filter_factors(solutions: Any, ax: Axes | None = None) -> Axes:
-    """Draw the share f = σ²·g(σ²) of each singular component that a solution, or each in a list or dict, keeps."""
+    """Draw the share f = σ²·g(σ²) of each singular component that a solution, or each in a list or dict, keeps.
+
+    Parameters
+    ----------
+    solutions : Solution, or a list or dict of them
+        The keys of a dict are the labels.
+    ax : Axes, optional
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    Axes
+    """
     ax, least = style.axes(ax), np.inf
     for i, (label, solution) in enumerate(by_label(solutions).items()):
         fit = solution.fits[0]

@@ -23,7 +23,19 @@ _CHOSEN: dict[str, Any] = {"markersize": 8, "markeredgecolor": "white", "linesty
 
 
 def lcurve(solutions: Any, ax: Axes | None = None) -> Axes:
-    """Draw ‖L(x − x₀)‖ against ‖Ax − y‖ over the parameter, and mark a solution, or each in a list or dict, on it."""
+    """Draw ‖L(x − x₀)‖ against ‖Ax − y‖ over the parameter, and mark a solution, or each in a list or dict, on it.
+
+    Parameters
+    ----------
+    solutions : Solution, or a list or dict of them
+        The keys of a dict are the labels.
+    ax : Axes, optional
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    Axes
+    """
     named, ax = by_label(solutions), style.axes(ax)
     drawn: list[Array] = []
     for i, (label, solution) in enumerate(named.items()):
@@ -42,7 +54,23 @@ def lcurve(solutions: Any, ax: Axes | None = None) -> Axes:
 
 
 def criterion(solution: Solution, ax: Axes | None = None) -> Axes:
-    """Draw the curve that the solution's rule searched, with its choice and its other local optima."""
+    """Draw the curve that the solution's rule searched, with its choice and its other local optima.
+
+    Parameters
+    ----------
+    solution : Solution
+    ax : Axes, optional
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Raises
+    ------
+    ValueError
+        If the solution's parameter was given, or found without a search.
+    """
     curve = next(iter(by_label(solution).values())).curve
     if curve is None:
         raise ValueError("this solution has no criterion: its parameter was given, or found without a search")
@@ -77,6 +105,19 @@ def semiconvergence(
     """Draw the true error as the regularization weakens, and mark its least value.
 
     Filters whose parameters differ in kind are drawn against their degrees of freedom.
+
+    Parameters
+    ----------
+    problem : TestProblem
+    y : element of the codomain
+        Noisy data, as from `problem.noisy`.
+    filters : Filter, str, or a sequence of them
+    ax : Axes, optional
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    Axes
     """
     ax, prepared = style.axes(ax), prepare(problem.operator, **problem.options)
     chosen = [filters] if isinstance(filters, str) or not isinstance(filters, Sequence) else filters
@@ -104,6 +145,24 @@ def bias_variance(
     """Draw the bias, the root mean square of the white noise that reaches x, and their root sum of squares.
 
     All three are exact, from the singular system, and relative to the norm of the solution.
+
+    Parameters
+    ----------
+    problem : TestProblem
+    noise_level : float
+        δ/‖data‖.
+    filter : Filter or str
+    ax : Axes, optional
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Raises
+    ------
+    ValueError
+        For CGLS, or a problem with a penalty.
     """
     prepared, oracle = prepare(problem.operator, **{**problem.options, "method": "svd"}), Oracle(problem.solution)
     family = prepared.path(problem.data, _unset(filter)).candidates.family

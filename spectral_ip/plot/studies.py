@@ -22,11 +22,22 @@ def comparison(study: Study, ax: Axes | None = None) -> Axes:
 
     Problems and noise levels are pooled. Above each is the share of draws beyond 10×, those without an answer included;
     "none" marks a pair that never had one. With several variants, the best error is that of the best variant.
+
+    Parameters
+    ----------
+    study : Study
+    ax : Axes, optional
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    Axes
     """
     study = _against_best_variant(study)
     by = ["variant", "filter"] if "variant" in study.varying() else ["filter"]
     rules, filters, groups = study.values("rule"), list(study.groups(by)), study.groups([*by, "rule"])
-    size = max(style.PANEL[0], 3.2 + 0.15 * len(rules) * (len(filters) + 1)), style.PANEL[1] + 0.5
+    each = max(0.15 * (len(filters) + 1), min(0.06 * max(map(len, rules)), 1.2))
+    size = max(style.PANEL[0], 3.2 + each * len(rules)), style.PANEL[1] + 0.5
     ax = style.panels(size=size)[1][0] if ax is None else ax
     labelled, top, shares = set(), 1.25, []
     for (*names, rule), cases in groups.items():
@@ -64,7 +75,21 @@ def _against_best_variant(study: Study) -> Study:
 
 
 def overview(study: Study) -> Figure:
-    """Return one figure: a draw of the first problem and its reconstructions, above the whole `comparison`."""
+    """Return one figure: a draw of the first problem and its reconstructions, above the whole `comparison`.
+
+    Parameters
+    ----------
+    study : Study
+
+    Returns
+    -------
+    Figure
+
+    Raises
+    ------
+    ValueError
+        For a study of a learning problem.
+    """
     if study.level != "noise_level":
         raise ValueError("overview draws test problems; for a population use rates or comparison")
     first = study.cases[0]

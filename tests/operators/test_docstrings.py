@@ -1,4 +1,4 @@
-"""The examples in the docstrings of operators and spaces run, and print what they say."""
+"""The examples in the docstrings run, and print what they say."""
 
 import doctest
 import importlib
@@ -11,7 +11,7 @@ import spectral_ip as sip
 
 EXAMPLES = [
     test
-    for package in (sip.operators, sip.spaces)
+    for package in (sip.operators, sip.spaces, sip.filters, sip.regularization.rules, sip.experiments)
     for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
     for test in doctest.DocTestFinder().find(importlib.import_module(module.name), globs={"np": np, "sip": sip})
     if test.examples

@@ -196,7 +196,18 @@ class Family(ABC):
 
 
 class Candidates:
-    """P candidate solutions for each of k right-hand sides. Every figure broadcasts to shape (P, k)."""
+    """P candidate solutions for each of k right-hand sides. Every figure broadcasts to shape (P, k).
+
+    A rule of your own is a function of these, and does not make them itself. It reads `residual_norm`, `solution_norm`,
+    `dof`, `lam`, `delta` and `m`, or any sum over the spectrum through `data_sum` and `trace_sum`.
+
+    Parameters
+    ----------
+    family : Family
+        All the solutions of one filter.
+    p : array
+        The positions of the candidates in the family.
+    """
 
     def __init__(self, family: Family, p: Array) -> None:
         self.family, self.p = family, p

@@ -1,5 +1,7 @@
 """Which kind of family a filter has."""
 
+from typing import cast
+
 from spectral_ip.filters import Filter, IterativeFilter, RecurrenceFilter
 from spectral_ip.regularization.families.cgls import CGLSFamily
 from spectral_ip.regularization.families.expansion import Expansion
@@ -15,8 +17,8 @@ def bind(filter: Filter, source: Spectrum | Expansion) -> SpectralFamily:
         return CGLSFamily(filter, source)
     if filter.truncates:
         return TruncationFamily(filter, source)
-    if isinstance(filter, RecurrenceFilter):
-        return RecurrenceFamily(filter, source)
-    if isinstance(filter, IterativeFilter):
-        return CountFamily(filter, source)
+    if not filter.closed_form:
+        return RecurrenceFamily(cast(RecurrenceFilter, filter), source)
+    if filter.parameter_name == "iterations":
+        return CountFamily(cast(IterativeFilter, filter), source)
     return RealFamily(filter, source)

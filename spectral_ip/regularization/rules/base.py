@@ -119,7 +119,8 @@ class FirstCrossing(FunctionRule):
 
     Examples
     --------
-    >>> discrepancy = FirstCrossing(lambda c: c.residual_norm <= 1.1 * c.delta)
+    >>> import spectral_ip as sip
+    >>> discrepancy = sip.FirstCrossing(lambda c: c.residual_norm <= 1.1 * c.delta)
     """
 
     crossing: ClassVar[bool] = True
@@ -127,7 +128,13 @@ class FirstCrossing(FunctionRule):
 
 @dataclass(frozen=True)
 class NoiseAwareRule(Rule):
-    """A rule that needs δ, the norm of the noise in the data space's norm. By default it comes from `noise=`."""
+    """A rule that needs δ, the norm of the noise in the data space's norm. By default it comes from `noise=`.
+
+    Parameters
+    ----------
+    delta : float, optional
+        The norm of the noise, in the data space's norm. By default it comes from `solve`'s `noise`.
+    """
 
     delta: float | None = None
 

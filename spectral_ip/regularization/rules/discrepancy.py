@@ -24,6 +24,22 @@ class Discrepancy(NoiseAwareRule):
         A safety factor.
     operator_error : float
         A bound h on the operator's own error, ‖A − A_true‖. The test is then ‖Ax − y‖ ≤ τ(δ + h‖x‖).
+
+    Raises
+    ------
+    ParameterChoiceError
+        In a solve, if no solution fits the data that well.
+
+    References
+    ----------
+    Morozov (1966).
+
+    Examples
+    --------
+    >>> import spectral_ip as sip
+    >>> solution = sip.solve([[1.0, 0], [0, 0.1]], [1.0, 1.0], rule=sip.Discrepancy(delta=0.25))
+    >>> round(solution.residual_norm, 6)
+    0.25
     """
 
     linear: ClassVar[bool] = True
@@ -54,6 +70,17 @@ class Ivanov(Rule):
     """Take the last solution before ‖L(x − x₀)‖ first passes the radius.
 
     With Tikhonov's filter this minimises ‖Ax − y‖ over that ball; if the least-squares solution lies inside, λ = 0.
+
+    The first iterates of an accelerated method overshoot in norm, so the rule often stops those early.
+
+    Parameters
+    ----------
+    radius : float
+        The bound on the norm, which is ‖x‖ without a penalty or a prior.
+
+    References
+    ----------
+    Ivanov (1962).
     """
 
     linear: ClassVar[bool] = True

@@ -39,6 +39,24 @@ class APriori(NoiseAwareRule):
         The bound on ‖w‖.
     lam : callable, optional
         Any other λ(δ), in place of these two.
+
+    Raises
+    ------
+    ValueError
+        Unless exactly one of `smoothness` and `lam` is given.
+    ParameterChoiceError
+        In a solve with CGLS, whose steps depend on the data.
+
+    References
+    ----------
+    Engl, Hanke and Neubauer, Regularization of Inverse Problems (1996).
+
+    Examples
+    --------
+    >>> import spectral_ip as sip
+    >>> rule = sip.APriori(delta=1e-3, smoothness=0.5)
+    >>> round(sip.solve([[1.0]], [1.0], rule=rule).parameter, 9)
+    0.001
     """
 
     smoothness: Smoothness | None = None
@@ -89,6 +107,7 @@ class Oracle(Rule):
     Parameters
     ----------
     truth : element of the domain
+        The true solution.
     error : {"reconstruction", "residual"}, Operator, float or callable
         The norm of e = x − truth: ‖e‖ or ‖Ae‖; ‖Le‖ for an operator or matrix L; ‖(A*A)ᵃe‖ for a number a; or any
         function of e.

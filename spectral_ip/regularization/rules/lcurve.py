@@ -27,6 +27,15 @@ class LCurve(Rule):
 
     With a real parameter that is the point of greatest curvature, and the curve holds minus the curvature. With ranks
     and iterations it is found by adaptive pruning, and the curve holds the sine of the turn at each point.
+
+    Raises
+    ------
+    ParameterChoiceError
+        In a solve, if the curve has no corner, as for a well-conditioned problem.
+
+    References
+    ----------
+    Hansen and O'Leary (1993); for the pruning, Hansen, Jensen and Rodriguez (2007).
     """
 
     linear: ClassVar[bool] = True

@@ -18,6 +18,15 @@ class MarginalLikelihood(Rule):
 
     The solution is the posterior mean when the coefficients of y have variances η²/rᵢ, and this maximises their
     likelihood over the parameter and η. So it has a meaning only where r > 0.
+
+    Raises
+    ------
+    ParameterChoiceError
+        In a solve with TSVD, CGLS, an accelerated iteration, or Landweber at its default step.
+
+    References
+    ----------
+    Wahba (1985).
     """
 
     needs: ClassVar[frozenset[str]] = frozenset({"factors"})

@@ -26,6 +26,15 @@ class LeaveOneOut(Rule):
     For Tikhonov, with any penalty and unpenalised terms, rᵢ/(1 − Hᵢᵢ) is exactly the error in predicting datum i from
     the others, with λ and their weights unchanged. For other filters it is an approximation. The curve is in units
     of ‖y‖².
+
+    Raises
+    ------
+    ParameterChoiceError
+        In a solve, if the criterion is flat.
+
+    References
+    ----------
+    Allen (1974).
     """
 
     needs: ClassVar[frozenset[str]] = frozenset({"leverages"})

@@ -67,6 +67,11 @@ class RausGfrerer(_ToNoiseLevel):
         The norm of the noise, in the data space's norm. By default it comes from `solve`'s `noise`.
     tau : float
         A safety factor.
+
+    Raises
+    ------
+    ParameterChoiceError
+        In a solve, if no solution fits the data that well.
     """
 
     linear: ClassVar[bool] = True
@@ -128,6 +133,11 @@ class HankeRaus(Rule):
     λ is the equivalent one, 1/sup g. For Tikhonov's filter the estimate is λ·⟨y, (AA* + λ)⁻³y⟩^½, and for Landweber's
     √k·‖Ax − y‖. It vanishes beyond the ends of the spectrum, so the search stays within it. The rule is that of Hanke
     and Raus (1996).
+
+    Raises
+    ------
+    ParameterChoiceError
+        In a solve, if the criterion is flat.
     """
 
     needs: ClassVar[frozenset[str]] = frozenset({"factors"})

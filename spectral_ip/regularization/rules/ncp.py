@@ -20,6 +20,10 @@ class NCP(Rule):
     """Make the residual as white as can be: minimise the distance from its cumulative periodogram to the diagonal.
 
     The data must be in their natural order. On an image the frequencies are taken by increasing radius.
+
+    References
+    ----------
+    Hansen, Kilmer and Kjeldsen (2006).
     """
 
     needs: ClassVar[frozenset[str]] = frozenset({"vectors"})

@@ -20,6 +20,12 @@ class QuasiOptimality(Rule):
 
     That is ‖λ·dx/dλ‖ for Tikhonov and ‖x₂ₖ − xₖ‖ for Landweber. TSVD and CGLS use ‖xₖ − xₖ₋₁‖. The change vanishes
     beyond both ends of the spectrum, so the search stays within it. The curve is in units of ‖y‖/σ₁.
+
+    On a slowly decaying spectrum, as of an image, CGLS's steps keep shrinking, so the rule stops it far too late.
+
+    References
+    ----------
+    Tikhonov and Glasko (1965).
     """
 
     needs: ClassVar[frozenset[str]] = frozenset({"factors"})
@@ -45,6 +51,10 @@ class Lepskii(NoiseAwareRule):
         The norm of the noise. By default it comes from `solve`'s `noise`.
     kappa : float
         The theory's 4 is safe, and smooths too much.
+
+    References
+    ----------
+    Lepskii (1990); Mathé and Pereverzev (2003).
     """
 
     needs: ClassVar[frozenset[str]] = frozenset({"factors"})
