@@ -102,6 +102,15 @@ def test_between_the_nodes_and_in_an_rkhs():
     assert fit.std(2.0) > 5 * fit.std(0.5)
 
 
+def test_the_band_does_not_swell_where_gauss_nodes_crowd():
+    def std(grid):
+        X = sip.L2((0, 1), 48, grid)
+        A = sip.IntegralOperator(lambda s, t: np.exp(-50 * (s - t) ** 2), X, np.linspace(0, 1, 100))
+        return sip.solve(A, A @ (lambda t: np.maximum(1 - 4 * abs(t - 0.4), 0)) + 2e-3 * normal(0, 100)).std()
+
+    assert std("gauss").max() < 3 * std("uniform").max()
+
+
 def test_a_large_image_uses_its_structure():
     image = sip.problems.phantom(96)
     A = sip.Convolution(sip.problems.gaussian_psf(2), image.shape, "periodic")

@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from spectral_ip.linalg.arrays import Array, column_norms, squared
 from spectral_ip.linalg.svd import dense_svd
-from spectral_ip.operators import Multiplication, Operator, SingularSystem
+from spectral_ip.operators import Identity, Multiplication, Operator, SingularSystem
 from spectral_ip.operators.algebra import Product
 from spectral_ip.operators.finite_rank import synthesis
 from spectral_ip.operators.frequencies import Cosines, band_energies, band_sizes, columns_of
@@ -17,7 +17,7 @@ from spectral_ip.regularization.families.expansion import Expansion
 from spectral_ip.regularization.rules.auto.evidence import QUANTILES, REDUNDANT, ROUNDING
 from spectral_ip.regularization.rules.auto.hypotheses import DECADES, EXACT, noise_priors, ratios
 from spectral_ip.regularization.uncertainty import priors
-from spectral_ip.spaces import CoordinateSpace, Euclidean, coordinates
+from spectral_ip.spaces import CoordinateSpace, Euclidean, FunctionSpace, coordinates
 
 _MOST_WORK = 1e8
 _NOISE_OVER_SIGNAL = 10.0 ** -DECADES[:, None]
@@ -67,7 +67,7 @@ class Mixture:
         measured = max(spectrum.missing - np.max(spectrum.portrait.copies()), 0)
         self._outside_count = measured / (1 + REDUNDANT / (self._outside * spectrum.m))
 
-        self._rotated = [self._rotate(Cosines(self._X, np.sqrt(row)), row @ x_sizes) for row in of_x.rows]
+        self._rotated = [self._rotate(self._with_spectrum(row), row @ x_sizes) for row in of_x.rows]
         self._rotated.append(self._rotate(*self._in_units_of_columns()))
         scores, levels = (np.array(part) for part in zip(*map(self._score, self._rotated), strict=True))
         mass = softmax(scores + np.append(of_x.priors, priors.UNITS)[:, None, None] + noise_priors(of_noise.priors))
@@ -82,6 +82,14 @@ class Mixture:
         """Whether a few dozen SVDs of the problem's size are quick, given its whole singular system."""
         X = expansion.form.weighted.domain
         return isinstance(X, CoordinateSpace) and len(expansion.spectrum.s) ** 2 * X.dim <= _MOST_WORK
+
+    def _with_spectrum(self, variances: Array) -> Operator:
+        """Return a prior's root. A function's is stated for its values, or it would swell where the nodes crowd."""
+        X = self._X
+        if not isinstance(X, FunctionSpace):
+            return Cosines(X, np.sqrt(variances))
+        values, gains = Euclidean(X.shape), np.sqrt(variances * X.dim) / X.norm(np.ones(X.shape))
+        return Product(Identity(values, X), Cosines(values, gains))
 
     def _in_units_of_columns(self) -> tuple[Operator, float]:
         """Return the root and energy of the prior under which every unknown adds as much to the data."""
