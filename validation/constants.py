@@ -1,4 +1,4 @@
-"""Check the prover against the reference claims, filter constants and spectra in SPECTRAL_IP_DATA."""
+"""Check the prover against the reference claims and lemmas, filter constants and spectra in SPECTRAL_IP_DATA."""
 
 import json
 import os
@@ -22,7 +22,7 @@ def agreeing_digits(value, reference: str) -> float:
         return float(-mpmath.log10(abs(mpmath.mpf(value) / mpmath.mpf(reference) - 1) + mpmath.mpf("1e-40")))
 
 
-def check_claims(claims: list[dict]) -> bool:
+def check_claims(name: str, claims: list[dict], least: int) -> bool:
     verdicts, slowest = [], 0.0
     for claim in claims:
         ends = claim["domain"]
@@ -41,8 +41,8 @@ def check_claims(claims: list[dict]) -> bool:
         verdicts.append({expected: "right", "undecided": "undecided"}.get(result.verdict, "WRONG"))
         print(f"  {claim['id']:26} {result.verdict:10} {verdicts[-1]:10} {seconds:5.2f} s")
     right, wrong = verdicts.count("right"), verdicts.count("WRONG")
-    print(f"claims: {right} of {len(claims)} decided rightly, {wrong} wrongly; the slowest took {slowest:.2f} s")
-    return wrong == 0 and right >= len(claims) - 1 and slowest < 10
+    print(f"{name}: {right} of {len(claims)} decided rightly, {wrong} wrongly; the slowest took {slowest:.2f} s")
+    return wrong == 0 and right >= least and slowest < 10
 
 
 def filter_named(text: str) -> sip.Filter:
@@ -99,7 +99,8 @@ def main() -> int:
         return json.loads((Path(os.environ["SPECTRAL_IP_DATA"]) / "reference" / name).read_text("utf-8"))
 
     passed = [
-        check_claims(load("claims.json")["claims"]),
+        check_claims("claims", load("claims.json")["claims"], least=27),
+        check_claims("lemmas", load("lemmas.json")["claims"], least=36),
         check_filters(load("filters.json")),
         check_spectra(load("spectra.json")),
     ]

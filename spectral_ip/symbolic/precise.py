@@ -63,7 +63,15 @@ def _mapped(rule: tuple[Any, Any], *cuts: Any) -> list[tuple[Any, Any]]:
 
 @dataclass(frozen=True)
 class PreciseSolution:
-    """A filtered solution; call it at a point. Its error is about 10^−digits times its norm."""
+    """A filtered solution; call it at a point of the domain to get an mpmath number.
+
+    Attributes
+    ----------
+    norm
+        Its norm in L².
+    digits
+        Its error is about 10^−digits times its norm.
+    """
 
     norm: Any
     digits: int
@@ -94,6 +102,18 @@ class PreciseOperator:
         The intervals of t and of s; by default they are the same. An end may be a sympy number, like `pi`.
     digits : int
         The significant digits wanted.
+
+    Raises
+    ------
+    TypeError, ValueError
+        If the kernel is no function, or an interval is not a pair of finite numbers in ascending order.
+
+    Examples
+    --------
+    >>> import mpmath
+    >>> laplace = sip.symbolic.PreciseOperator(lambda s, t: mpmath.exp(-s * t), (0, 1), digits=12)
+    >>> mpmath.nstr(laplace.singular_values(1)[0], 8)
+    '0.80957922'
     """
 
     def __init__(
@@ -182,7 +202,23 @@ class PreciseOperator:
         )
 
     def singular_values(self, count: int) -> list[Any]:
-        """The `count` largest singular values, each to `digits` significant digits, as mpmath numbers."""
+        """The largest singular values, each to `digits` significant digits.
+
+        Parameters
+        ----------
+        count : int
+            How many.
+
+        Returns
+        -------
+        list of mpmath.mpf
+            In descending order.
+
+        Raises
+        ------
+        ValueError
+            If the kernel returns floats, one of the values is zero, or the digits do not settle within 116 nodes.
+        """
         count = as_count(count, "count", least=1)
 
         def compute(n: int, kinked: bool) -> tuple[list[Any], Any]:
@@ -207,7 +243,25 @@ class PreciseOperator:
         return (x * step * own.g(step * x**2, MPMATH) if x else x for x in sigma)
 
     def solve(self, data: Callable[[Any], Any], filter: Filter) -> PreciseSolution:
-        """x = g(A*A)A*y, for data y(s) given as a function on mpmath numbers and a filter with its parameter set."""
+        """x = g(A*A)A*y.
+
+        Parameters
+        ----------
+        data : callable
+            y(s) on mpmath numbers.
+        filter : Filter
+            With its parameter set, such as ``Tikhonov(1e-40)``.
+
+        Returns
+        -------
+        PreciseSolution
+            A function of t.
+
+        Raises
+        ------
+        ValueError
+            If the filter has no parameter or is CGLS, or the digits do not settle within 116 nodes.
+        """
         if not callable(data):
             raise TypeError(f"data must be a function of s, not {type(data).__name__}")
         if not isinstance(filter, Filter) or isinstance(filter, CGLS) or filter.parameter is None:

@@ -184,11 +184,12 @@ def supremum(
     Parameters
     ----------
     expr : sympy.Expr
-        The function. Isolated points where it has no value, such as poles and 0/0, are left out.
-        A float is read as the decimal that it prints as.
+        The function f. Isolated points where it has no value, such as poles, 0/0 and a divergent sum, are left out,
+        even where they would cancel; 0⁰ is 1. A float is read as the decimal that it prints as.
     variable : sympy.Symbol
+        The variable t. Every other symbol is a positive parameter.
     domain : sympy.Interval
-        It may be open or unbounded, and its ends may hold parameters.
+        The values of t. It may be open or unbounded, and its ends may hold parameters.
     where : dict, optional
         A narrower interval for any parameter, such as ``{p: Interval.open(0, 1)}``. It may include 0.
     digits : int
@@ -203,8 +204,22 @@ def supremum(
 
     Raises
     ------
+    TypeError
+        If an argument is text, or otherwise not of the type above.
     ValueError
-        If the function is not real on part of the domain, or the variable's assumptions do not hold there.
+        If the function is not real on part of the domain, or a symbol's assumptions contradict its range.
+
+    Notes
+    -----
+    The work runs in a child process, which is ended at the time limit. So any thread may call this, and a script
+    needs no ``__main__`` guard. A parameter that is declared an integer, or is a limit of a sum, takes whole values.
+
+    Examples
+    --------
+    >>> import sympy as sp
+    >>> t, lam = sp.symbols("t lam")
+    >>> sip.symbolic.supremum(t / (t**2 + lam), t, sp.Interval(0, sp.oo))
+    Supremum(value=1/(2*sqrt(lam)), attained=True, at=sqrt(lam))
     """
     f = as_expression(expr, "expr")
     statement = _statement("sup", f, sp.S.Zero, variable, domain, where)
@@ -230,8 +245,43 @@ def verify_supremum(
 ) -> Verdict:
     """Decide whether sup f(t) = value, for all positive values of the other symbols.
 
-    With ``attained=True`` the claim is also that the supremum is a maximum. The other arguments are
-    those of `supremum`.
+    Parameters
+    ----------
+    expr : sympy.Expr
+        The function f, read as by `supremum`.
+    value : sympy.Expr or number
+        The claimed supremum. It may hold parameters, cases and `sympy.oo`, but not t.
+    variable : sympy.Symbol
+        The variable t. Every other symbol is a positive parameter.
+    domain : sympy.Interval
+        The values of t. It may be open or unbounded, and its ends may hold parameters.
+    attained : bool
+        Whether the claim is also that the supremum is a maximum.
+    where : dict, optional
+        A narrower interval for any parameter, such as ``{p: Interval.open(0, 1)}``. It may include 0.
+    timeout : float
+        The time limit in seconds.
+
+    Returns
+    -------
+    Verdict
+        It is true only if the claim is proved for all values of the parameters.
+
+    Raises
+    ------
+    TypeError
+        If an argument is text, or otherwise not of the type above.
+    ValueError
+        If a function is not real on part of the domain, or a symbol's assumptions contradict its range.
+
+    Examples
+    --------
+    >>> import sympy as sp
+    >>> t, lam = sp.symbols("t lam")
+    >>> sip.symbolic.verify_supremum(t / (t + lam), 1, t, sp.Interval(0, sp.oo)).verdict
+    'proved'
+    >>> sip.symbolic.verify_supremum(t / (t + lam), 1, t, sp.Interval(0, sp.oo), attained=True).verdict
+    'refuted'
     """
     return _verify(expr, as_expression(value, "value"), variable, domain, where, "max" if attained else "sup", timeout)
 
@@ -245,9 +295,42 @@ def verify_bound(
     where: Ranges | None = None,
     timeout: float = TIMEOUT,
 ) -> Verdict:
-    """Decide whether f(t) ≤ bound on the whole interval, for all positive values of the other symbols.
+    """Decide whether f(t) ≤ bound on a whole interval, for all positive values of the other symbols.
 
-    The bound may depend on the variable. The other arguments are those of `supremum`.
+    Parameters
+    ----------
+    expr : sympy.Expr
+        The function f, read as by `supremum`.
+    bound : sympy.Expr or number
+        The claimed bound. It may depend on t.
+    variable : sympy.Symbol
+        The variable t. Every other symbol is a positive parameter.
+    domain : sympy.Interval
+        The values of t. It may be open or unbounded, and its ends may hold parameters.
+    where : dict, optional
+        A narrower interval for any parameter, such as ``{p: Interval.open(0, 1)}``. It may include 0.
+    timeout : float
+        The time limit in seconds.
+
+    Returns
+    -------
+    Verdict
+        It is true only if the claim is proved for all values of the parameters.
+
+    Raises
+    ------
+    TypeError
+        If an argument is text, or otherwise not of the type above.
+    ValueError
+        If a function is not real on part of the domain, or a symbol's assumptions contradict its range.
+
+    Examples
+    --------
+    >>> import sympy as sp
+    >>> t, lam = sp.symbols("t lam")
+    >>> result = sip.symbolic.verify_bound(t / (t**2 + lam), 1 / (2 * lam), t, sp.Interval(0, sp.oo))
+    >>> result.verdict, result.witness.parameters
+    ('refuted', {lam: 2})
     """
     return _verify(expr, as_expression(bound, "bound"), variable, domain, where, "bound", timeout)
 
@@ -261,7 +344,42 @@ def verify_identity(
     where: Ranges | None = None,
     timeout: float = TIMEOUT,
 ) -> Verdict:
-    """Decide whether two functions are equal wherever both have a value. The arguments are as for `supremum`."""
+    """Decide whether f(t) = g(t) wherever both have a value, for all positive values of the other symbols.
+
+    Parameters
+    ----------
+    expr : sympy.Expr
+        The function f, read as by `supremum`.
+    other : sympy.Expr or number
+        The function g.
+    variable : sympy.Symbol
+        The variable t. Every other symbol is a positive parameter.
+    domain : sympy.Interval
+        The values of t. It may be open or unbounded, and its ends may hold parameters.
+    where : dict, optional
+        A narrower interval for any parameter, such as ``{p: Interval.open(0, 1)}``. It may include 0.
+    timeout : float
+        The time limit in seconds.
+
+    Returns
+    -------
+    Verdict
+        It is true only if the claim is proved for all values of the parameters.
+
+    Raises
+    ------
+    TypeError
+        If an argument is text, or otherwise not of the type above.
+    ValueError
+        If a function is not real on part of the domain, or a symbol's assumptions contradict its range.
+
+    Examples
+    --------
+    >>> import sympy as sp
+    >>> t, lam = sp.symbols("t lam")
+    >>> sip.symbolic.verify_identity(1 - t / (t + lam), lam / (t + lam), t, sp.Interval(0, sp.oo)).verdict
+    'proved'
+    """
     return _verify(expr, as_expression(other, "other"), variable, domain, where, "identity", timeout)
 
 
@@ -274,5 +392,40 @@ def verify_limit(
     where: Ranges | None = None,
     timeout: float = TIMEOUT,
 ) -> Verdict:
-    """Decide whether f(t) tends to `value` at the right end of the domain. The arguments are as for `supremum`."""
+    """Decide whether f(t) → value at the right end of an interval, for all positive values of the other symbols.
+
+    Parameters
+    ----------
+    expr : sympy.Expr
+        The function f, read as by `supremum`.
+    value : sympy.Expr or number
+        The claimed limit. It may hold parameters, cases and `sympy.oo`, but not t.
+    variable : sympy.Symbol
+        The variable t. Every other symbol is a positive parameter.
+    domain : sympy.Interval
+        The values of t. It may be open or unbounded, and its ends may hold parameters.
+    where : dict, optional
+        A narrower interval for any parameter, such as ``{p: Interval.open(0, 1)}``. It may include 0.
+    timeout : float
+        The time limit in seconds.
+
+    Returns
+    -------
+    Verdict
+        It is true only if the claim is proved for all values of the parameters.
+
+    Raises
+    ------
+    TypeError
+        If an argument is text, or otherwise not of the type above.
+    ValueError
+        If a function is not real on part of the domain, or a symbol's assumptions contradict its range.
+
+    Examples
+    --------
+    >>> import sympy as sp
+    >>> t, lam = sp.symbols("t lam")
+    >>> sip.symbolic.verify_limit((1 + lam / t) ** t, sp.exp(lam), t, sp.Interval(1, sp.oo)).verdict
+    'proved'
+    """
     return _verify(expr, as_expression(value, "value"), variable, domain, where, "limit", timeout)

@@ -75,7 +75,13 @@ class Displayed:
 
 
 class Enclosure(NamedTuple):
-    """lower ≤ supremum ≤ upper. The ends are sympy floats, or formulas where there are parameters."""
+    """Proved bounds on a supremum.
+
+    Attributes
+    ----------
+    lower, upper
+        sympy floats, or formulas where there are parameters. An end that was not found is infinite.
+    """
 
     lower: sp.Expr = -sp.oo
     upper: sp.Expr = sp.oo
@@ -113,6 +119,8 @@ class Supremum(Displayed):
 
     Attributes
     ----------
+    expression, variable, domain
+        What was asked.
     value
         The exact value: `sympy.oo` if the function is unbounded, a `Piecewise` if the formula depends on
         the parameters' range, None if none was found.

@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from functools import reduce
 
 import sympy as sp
-from flint import arb, ctx, fmpq
+from flint import acb, arb, ctx, fmpq
+
+from .totals import integral, series
 
 BITS = 2000
 
@@ -20,8 +22,8 @@ class Unsure(Exception):
 
 
 @contextmanager
-def precisely():
-    saved, ctx.prec = ctx.prec, BITS
+def precisely(bits=BITS):
+    saved, ctx.prec = ctx.prec, bits
     try:
         yield
     finally:
@@ -88,8 +90,12 @@ def method(name):
 
 
 FUNCTIONS = {
-    getattr(sp, name): method(name) for name in ("exp", "sin", "cos", "atan", "sinh", "cosh", "tanh", "asinh", "erf")
+    getattr(sp, name): method(name)
+    for name in ("exp", "sin", "cos", "atan", "sinh", "cosh", "tanh", "asinh", "erf", "erfc", "gamma")
 } | {
+    sp.besselj: lambda nu, x: arb(x).bessel_j(arb(nu)),
+    sp.loggamma: method("lgamma"),
+    sp.polygamma: lambda n, x: acb(x).polygamma(acb(n)).real,
     sp.Add: lambda *terms: reduce(operator.add, terms),
     sp.Mul: lambda *factors: reduce(operator.mul, factors),
     sp.Pow: power,
@@ -131,6 +137,10 @@ def value(e, at):
         return bool(e) if e.is_Boolean else constants[e]
     if isinstance(e, sp.Piecewise):
         return value(next((branch for branch, condition in e.args if value(condition, at)), sp.nan), at)
+    if isinstance(e, sp.Sum | sp.Integral):
+        ((index, lo, hi),) = e.limits
+        parts = e.function, index, value(lo, at), value(hi, at), at
+        return series(*parts, value) if isinstance(e, sp.Sum) else integral(*parts)
     args = [value(arg, at) for arg in e.args]
     if e.is_Relational:
         return branch_sign(args[0] - args[1]) in SIGNS[e.rel_op]

@@ -33,6 +33,9 @@ def box_sign(box: Box) -> int:
 
 def exact(x: Any) -> sp.Expr:
     """The rational number that a raw float is."""
+    if abs(x[2]) > 2**18:
+        # Python could not be interrupted while it built such a fraction.
+        raise Stuck("a number is too large or too small to be written as a fraction")
     return sp.Rational(*raw.to_rational(x))
 
 
@@ -204,7 +207,8 @@ class _Evaluation:
         return _increasing(raw.mpf_log, box, self.prec)
 
     def power(self, base: Box, exponent: sp.Expr) -> Any:
-        if exponent.is_Integer:
+        # Repeated squaring is slower than a logarithm once the exponent is very long.
+        if exponent.is_Integer and (exponent.p.bit_length() < 100 or box_sign(base) <= 0):
             if exponent < 0 and not box_sign(base) and not self.closure:
                 raise Undefined("a division by a number that may be zero")
             whole = raw.mpi_pow_int(base, abs(int(exponent)), self.prec)

@@ -17,8 +17,17 @@ X = sp.Symbol("x", real=True)
 class Root(sp.AtomicExpr):  # type: ignore[misc]
     """The only zero of `equation`, a function of x, between `lo` and `hi`.
 
-    It is an exact sympy number: `evalf` gives any number of digits. `direction` is +1 where the
-    function passes from negative to positive and −1 otherwise.
+    The prover returns one for a number that has no formula. It is an exact sympy number: `evalf` gives any number
+    of digits.
+
+    Parameters
+    ----------
+    equation : sympy.Expr
+        A continuous function of the real symbol x.
+    lo, hi : sympy.Expr
+        The ends of the interval, which may be infinite.
+    direction : int
+        +1 if the function passes from negative to positive, and −1 otherwise.
     """
 
     is_real = True
@@ -63,7 +72,18 @@ class Root(sp.AtomicExpr):  # type: ignore[misc]
         return _polynomial(self.equation)
 
     def enclosure(self, prec: int) -> Box:
-        """A box round the zero, with `prec` significant bits."""
+        """Bound the zero.
+
+        Parameters
+        ----------
+        prec : int
+            The significant bits wanted.
+
+        Returns
+        -------
+        tuple
+            A lower and an upper bound, as mpmath's raw floats.
+        """
         return _bracket(self).narrowed(prec)
 
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 import sympy as sp
 
 from ..deadline import Stuck
+
+_Y = sp.Dummy(positive=True)
 
 
 class JacobiQuotient(sp.Function):  # type: ignore[misc]
@@ -80,15 +83,19 @@ def gamma(x: sp.Expr) -> sp.Expr:
     return sp.exp(LogGamma(0, x))
 
 
+@cache
+def _stirling(n: int, terms: int) -> sp.Expr:
+    series = (_Y - sp.S.Half) * sp.log(_Y) - _Y + (sp.log(2) + sp.log(sp.pi)) / 2
+    series += sum(sp.bernoulli(2 * k) / (2 * k * (2 * k - 1)) * _Y ** (1 - 2 * k) for k in range(1, terms + 1))
+    return sp.expand_mul(sp.diff(series, _Y, n)) if n else series
+
+
 def stirling(n: int, x: sp.Expr, terms: int) -> sp.Expr:
     """Stirling's series for `LogGamma`, with that many terms in Bernoulli numbers.
 
     For x > 0 the error lies between 0 and the next term, so two successive sums enclose the function.
     """
-    y = sp.Dummy(positive=True)
-    series = (y - sp.S.Half) * sp.log(y) - y + (sp.log(2) + sp.log(sp.pi)) / 2
-    series += sum(sp.bernoulli(2 * k) / (2 * k * (2 * k - 1)) * y ** (1 - 2 * k) for k in range(1, terms + 1))
-    return (sp.expand_mul(sp.diff(series, y, n)) if n else series).xreplace({y: x})
+    return _stirling(int(n), terms).xreplace({_Y: x})
 
 
 def gamma_steps(n: int, x: sp.Expr, count: int) -> sp.Expr:

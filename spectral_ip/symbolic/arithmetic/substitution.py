@@ -124,7 +124,7 @@ def build(kind: Any, *args: Any) -> Any:
         return _piecewise(*args)
     if issubclass(kind, sp.Rel):
         return _relation(kind, *args)
-    if not issubclass(kind, sp.Expr):
+    if issubclass(kind, Total) or not issubclass(kind, sp.Expr):
         return kind(*args)
     result = args[0] if kind is Provided else _simplified(kind, *args)
     kept = _needs(result)

@@ -11,7 +11,7 @@ from .arithmetic import ZERO, Arithmetic, NoValue, Number, Unclear
 
 Term = Callable[[Number], Number]
 _WRITTEN_OUT, _HEAD = 200, 16
-_STEP, _MOST_STEPS, _NEGLIGIBLE = 0.5, 110, 1e-9
+_REACH, _NEGLIGIBLE = 55, 1e-9
 
 
 def _float(m: Arithmetic, x: Number) -> float:
@@ -31,21 +31,25 @@ def _node(lo: Fraction, hi: Fraction | float, u: float) -> tuple[Fraction, float
     return lo + (hi - lo) * grown / (1 + grown), float((hi - lo) * grown / (1 + grown) ** 2)
 
 
-def _quadrature(m: Arithmetic, term: Term, lo: Fraction, hi: Fraction | float) -> tuple[float, float]:
+def _quadrature(
+    m: Arithmetic, term: Term, lo: Fraction, hi: Fraction | float, step: float = 0.5
+) -> tuple[float, float]:
     """The trapezoidal rule in u, and a margin from its difference to the rule with every other point."""
-    sums, size = [0.0, 0.0], 0.0
-    for steps in (range(_MOST_STEPS), range(-1, -_MOST_STEPS, -1)):
+    sums, size, most = [0.0, 0.0], 0.0, int(_REACH / step)
+    for steps in (range(most), range(-1, -most, -1)):
         for n in steps:
-            x, weight = _node(lo, hi, n * _STEP)
+            x, weight = _node(lo, hi, n * step)
             try:
-                value = _float(m, term(x)) * weight * _STEP
+                value = _float(m, term(x)) * weight * step
             except NoValue:
                 raise Unclear from None
             sums[n % 2], size = sums[n % 2] + value, size + abs(value)
-            if abs(n) > 8 and abs(value) < _NEGLIGIBLE * size:
+            if abs(n * step) > 4 and abs(value) < _NEGLIGIBLE * size:
                 break
         else:
             raise Unclear
+    if abs(sums[0] - sums[1]) > 3e-4 * size and step > 0.2:
+        return _quadrature(m, term, lo, hi, step / 2)
     return sum(sums), 2 * abs(sums[0] - sums[1]) + 100 * _NEGLIGIBLE * size
 
 

@@ -347,13 +347,27 @@ class FilterTheory(Displayed):
     def rate(self, p: Any, *, norm: float | None = None) -> Rate:
         """The error bound, a-priori parameter and rate under the source condition x = (A*A)ᵖw, or φ(A*A)w.
 
-        The arguments are those of `bias`. A symbol `p` stands for any value below the qualification. The result is
-        about the whole family of filters, whatever this one's parameter is.
+        Parameters
+        ----------
+        p : number, sympy.Symbol or callable
+            The power, or an index function ``phi(s, m)``. A symbol stands for any power below the qualification.
+        norm : float, optional
+            For an index function, a bound on ‖A‖, as in `bias`.
+
+        Returns
+        -------
+        Rate
+            It is about the whole family of filters, whatever this one's parameter is.
 
         Raises
         ------
         ValueError
             If the constants it needs were not proved.
+
+        References
+        ----------
+        For index functions: Mathé and Pereverzev, *Geometry of linear ill-posed problems in variable Hilbert scales*,
+        Inverse Problems 19 (2003).
         """
         if self._family is not self:
             return self._family.rate(p, norm=norm)
@@ -401,5 +415,37 @@ def _upper(found: Supremum) -> sp.Expr:
 
 
 def theory(filter: Filter | type[Filter] | str, *, timeout: float = TIMEOUT) -> FilterTheory:
-    """The constants, qualification and rates of a filter, ours or your own. See `FilterTheory`."""
+    """The constants, qualification and rates of a filter x = g(A*A)A*y, built in or your own.
+
+    For x† = (A*A)ᵖw with ‖w‖ ≤ ρ and data that are off by at most δ, ‖x − x†‖ ≤ ρ·sup sᵖ|r| + δ·sup √s|g|.
+
+    Parameters
+    ----------
+    filter : Filter, a subclass of it, or str
+        With its parameter set the constants are numbers, and otherwise formulas in `lam` or `k`.
+    timeout : float
+        The time limit of each proof, in seconds.
+
+    Returns
+    -------
+    FilterTheory
+        It proves each constant when that is first asked for.
+
+    Raises
+    ------
+    TypeError
+        If the filter depends on the data, as CGLS does, or its formulas do not use the namespace `m`.
+    ValueError
+        If λ is 0 or infinite, or no filter has that name.
+
+    References
+    ----------
+    Engl, Hanke and Neubauer, *Regularization of Inverse Problems* (1996), chapter 4.
+
+    Examples
+    --------
+    >>> known = sip.symbolic.theory("tikhonov")
+    >>> known.noise.value, known.qualification, known.rate(1).exponent
+    (1/(2*sqrt(lam)), 1, 2/3)
+    """
     return FilterTheory(filter, timeout=timeout)

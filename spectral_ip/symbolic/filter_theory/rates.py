@@ -48,6 +48,8 @@ class Rate(Displayed):
         Whether the formulas are in units where ‖A‖ = 1, as for an iteration with the default step.
     norm
         For an index function, the bound on ‖A‖ under which all this holds. It replaces the 1 in `unit_norm`.
+    steps
+        The proof.
     """
 
     p: sp.Expr
@@ -78,7 +80,26 @@ class Rate(Displayed):
     def at(self, delta: float, rho: float = 1.0, norm: float | None = None) -> tuple[float, float]:
         """The a-priori parameter and the error that it guarantees, as numbers in the problem's own units.
 
-        `norm` is ‖A‖. It is needed beyond the qualification, and for an iteration with the default step.
+        Parameters
+        ----------
+        delta : float
+            A bound on the norm of the data's error.
+        rho : float
+            A bound on ‖w‖.
+        norm : float, optional
+            ‖A‖. It is needed beyond the qualification, and for an iteration with the default step.
+
+        Returns
+        -------
+        parameter : float or int
+            λ, or the number of iterations.
+        error : float
+            A bound on ‖x − x†‖ at that parameter.
+
+        Raises
+        ------
+        ValueError
+            If the smoothness is a symbol, or `norm` is missing or above the one that the rate was proved for.
         """
         if self.norm is None and not self.p.is_number:
             raise ValueError(f"the smoothness {self.p} is a symbol; ask for the rate at a number")

@@ -22,7 +22,19 @@ CONFIDENCE = {eta: sp.Interval.open(0, 1)}
 
 @dataclass(frozen=True, repr=False)
 class Entry:
-    """A statement, the verdict that it should get, and the one that it got."""
+    """One statement of the catalogue.
+
+    Attributes
+    ----------
+    place
+        The equation or theorem in the source.
+    statement
+        The statement in words.
+    expected
+        "proved", or "refuted" for a slip.
+    result
+        The prover's verdict, with its steps.
+    """
 
     place: str
     statement: str
@@ -289,5 +301,16 @@ def _lecture() -> Iterator[Entry]:
 
 
 def catalogue() -> Catalogue:
-    """Check the paper's steps, and its slips beside their corrections. It takes a few seconds."""
+    """Put the steps of a paper and a lecture to the prover, each slip beside its correction. It takes a few seconds.
+
+    Returns
+    -------
+    Catalogue
+        It prints as a table, and is true if every verdict is the expected one.
+
+    References
+    ----------
+    De Vito, Rosasco, Caponnetto, De Giovannini and Odone, *Learning from Examples as an Inverse Problem* (2005).
+    Poggio, *The Learning Problem and Regularization* (MIT 9.520, 2011).
+    """
     return Catalogue((*_theorem_2(), *_concentration(), *_theorem_5(), *_lecture()))

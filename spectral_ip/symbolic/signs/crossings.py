@@ -159,29 +159,30 @@ def _sign_near(h: sp.Expr, x: sp.Symbol, piece: Piece, end: int) -> int:
     return side * (signs.compare(limit, sp.S.Zero, cell) or inward * direction)
 
 
-def _guesses(h: sp.Expr, x: sp.Symbol) -> Iterator[sp.Expr]:
-    """Formulas in the parameters that may be zeros of h."""
+def _guesses(h: sp.Expr, x: sp.Symbol, solving: bool) -> Iterator[sp.Expr]:
+    """Simple values that may be zeros of h, and then, with `solving`, formulas."""
     # A zero that holds for all parameters holds at any values of them, in range or not.
     anywhere = {p: enclose(sp.Rational(n + 3, n + 7), 64) for n, p in enumerate(sorted(h.free_symbols, key=str))}
-    for guess in (sp.S.One, *sorted(h.free_symbols - {x}, key=str)):
+    for guess in (sp.S.One, sp.S.Half, *sorted(h.free_symbols - {x}, key=str)):
         box = attempt(h, 64, anywhere | {x: enclose(guess, 64, anywhere)})
         if is_finite(box) and not box_sign(box):
             yield guess
     # With x both inside and outside a function, a formula would need Lambert's W, which is checked only in constants.
     functions = [f for f in h.atoms(sp.Function) if f.has(x)]
-    if not (functions and h.xreplace({f: sp.Dummy() for f in functions}).has(x)):
+    if solving and not (functions and h.xreplace({f: sp.Dummy() for f in functions}).has(x)):
         yield from constants.solutions(h, x, remaining() / 4)
 
 
 def _crossing(h: sp.Expr, x: sp.Symbol, cell: Region, direction: int) -> sp.Expr:
     lo, hi = cell.bounds[x]
-    if h.free_symbols == {x} and lo.is_number and hi.is_number:
-        return Root(h.xreplace({x: X}), lo, hi, direction)
-    for guess in _guesses(h, x):
+    is_number = h.free_symbols == {x} and lo.is_number and hi.is_number
+    for guess in _guesses(h, x, not is_number):
         with suppress(Stuck):
             inside = signs.compare(lo, guess, cell) < 0 < signs.compare(hi, guess, cell)
             if inside and signs.sign(smooth.value_at(h, x, guess, cell), cell) == 0:
                 return guess
+    if is_number:
+        return Root(h.xreplace({x: X}), lo, hi, direction)
     raise Stuck(f"{show(h)} has a zero in {x} that depends on the parameters and has no closed form")
 
 

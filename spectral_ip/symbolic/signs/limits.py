@@ -69,6 +69,7 @@ class _Expansion:
     def __init__(self, region: Region) -> None:
         self.region = region
         self.known: dict[sp.Expr, Term] = {}
+        self.plainer: dict[sp.Expr, sp.Expr] = {}
         self.steps = 0
 
     def sign(self, e: sp.Expr) -> int:
@@ -84,9 +85,22 @@ class _Expansion:
             parts = [self.limit(part) for part in e.args]
             if len(infinite := {sp.oo, -sp.oo} & set(parts)) < 2:
                 return infinite.pop() if infinite else sp.Add(*parts)
+            if (plain := sp.Add(*map(self.plain_logarithm, e.args))) != e:
+                self.plainer[e] = plain
+                return self.limit(plain)
         term = self.lead(e)
         growth = self.growth(term) if term.c != 0 else 0
         return term.c if growth == 0 else sp.S.Zero if growth < 0 else self.sign(term.c) * sp.oo
+
+    def plain_logarithm(self, e: sp.Expr) -> sp.Expr:
+        """In c·log u, put the leading term of u for u. The change tends to 0."""
+        factor, f = e.as_independent(EPSILON, as_Add=False)
+        if not (isinstance(f, sp.log) and f.args[0].is_Add):
+            return e
+        c, p, q, E, r = self.lead(f.args[0])
+        if (q, r) != (0, 0) or self.sign(c) <= 0:
+            return e
+        return sp.expand_mul(factor * (sp.log(c) - p * _LOG + E))
 
     def lead(self, e: sp.Expr) -> Term:
         if e not in self.known:
@@ -139,6 +153,33 @@ class _Expansion:
                     else:
                         series[g] = 1 - sp.exp(-(u**2)) * (_erfc_series(u) + _ErfcError(u)) / sp.sqrt(sp.pi)
         return e.xreplace(series)
+
+    def up_to_null(self, e: sp.Expr) -> sp.Expr:
+        """`e` less something that tends to 0, by log Γ(y + c) = (y + c − ½)·log y − y + ½·log 2π + o(1)."""
+        terms = []
+        for term in sp.Add.make_args(sp.expand_mul(e)):
+            factor, g = term.as_independent(EPSILON, as_Add=False)
+            if isinstance(g, LogGamma) and g.args[0] == 0 and self.limit(g.args[1]) is sp.oo:
+                c, y = g.args[1].as_independent(EPSILON, as_Add=True)
+                g = sp.expand_log(stirling(0, y, 0) + c * sp.log(y))
+            terms.append(sp.expand_mul(factor * g))
+        return sp.Add(*terms)
+
+    def by_stirling(self, e: sp.Expr) -> sp.Expr:
+        """The limit of a sum of log Γ's and of products of Γ's, if the first term of Stirling's series settles it."""
+        terms = sp.Add.make_args(e)
+        products = [term for term in terms if any(f.has(LogGamma) for f in term.atoms(sp.exp))]
+        parts = [self.up_to_null(e - sp.Add(*products))]
+        for term in products:
+            powers = [f for f in sp.Mul.make_args(term) if isinstance(f, sp.exp)]
+            rest = sp.Mul(*(f for f in sp.Mul.make_args(term) if f not in powers))
+            parts.append(rest * sp.exp(self.up_to_null(sp.Add(*(f.args[0] for f in powers)))))
+        if any(g.has(EPSILON) for g in sp.Tuple(*parts).atoms(LogGamma)):
+            raise Stuck("a gamma function is inside another function")
+        values = [self.limit(part) for part in parts]
+        if len(infinite := {sp.oo, -sp.oo} & set(values)) > 1:
+            raise Stuck("the terms of a limit cancel")
+        return infinite.pop() if infinite else sp.Add(*values)
 
     def largest(self, e: sp.Expr) -> list[Term]:
         """The leading terms of those summands that are of the greatest order."""
@@ -255,12 +296,16 @@ class _Expansion:
         outer = e.func(*order, y)
         if self.sign(value := smooth.value_at(outer, y, centre, self.region)):
             return Term(value)
-        if not self.sign(slope := smooth.value_at(sp.diff(outer, y), y, centre, self.region)):
+        # sympy writes the derivative of W with 0/0 at its zero.
+        slope = sp.S.One if isinstance(e, sp.LambertW) else smooth.value_at(sp.diff(outer, y), y, centre, self.region)
+        if not self.sign(slope):
             raise Stuck(f"{show(e)} has a multiple zero")
         return Term(slope).times(self.lead(argument - centre))
 
     def behaviour(self, e: sp.Expr) -> Phrase:
         """Why `e` has the limit that was just found."""
+        if e in self.plainer:
+            return phrase("differs from {} by a term that tends to 0", self.plainer[e])
         if e in self.known:
             return phrase("has the leading term {}", self.known[e].c * self.known[e].scale)
         if all(part in self.known for part in sp.Add.make_args(e)):
@@ -331,6 +376,11 @@ def limit(e: sp.Expr, x: sp.Symbol, point: sp.Expr, inward: int, region: Region)
             region.note("At ${} = {}$, {} is continuous and equals {}.", x, point, e, brief(value))
             return value
     expansion = _Expansion(region)
+    if any(g.has(x) for g in e.atoms(LogGamma)):
+        with suppress(Stuck):
+            value = expansion.by_stirling(_shifted(e, x, point, inward))
+            region.note("As ${} -> {}$, {} tends to {}, by Stirling's formula.", x, point, e, brief(value))
+            return value
     value = expansion.outer_limit(shifted := expansion.expanded(_shifted(e, x, point, inward)))
     near = phrase("With ${} = {}$ and ${} -> 0$ from above", x, _shifted(x, x, point, inward), EPSILON)
     region.note("{}, {} {}, so it tends to {}.", near, e, expansion.behaviour(shifted), brief(value))

@@ -145,6 +145,9 @@ def _node(e: sp.Expr, inner: Callable[[sp.Expr], sp.Expr], region: Region, conti
     args = [inner(arg) for arg in e.args]
     if isinstance(e, Provided):
         return args[0]
+    if isinstance(e, sp.sin | sp.cos) and args[0].has(sp.pi):
+        # Multiplied out, sin(π·(b − 1)/b) becomes sin(π/b).
+        return min(e.func(*args), e.func(sp.expand_mul(args[0])), key=sp.count_ops)
     if e.is_Add or e.is_Mul or isinstance(e, _ENTIRE):
         return e.func(*args)
     if e.is_Pow:

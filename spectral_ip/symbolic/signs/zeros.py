@@ -9,6 +9,7 @@ from functools import lru_cache, reduce
 import sympy as sp
 from mpmath import libmp as raw
 
+from ..arithmetic.algebra import factored
 from ..arithmetic.intervals import is_finite
 from ..arithmetic.roots import X, positive_roots
 from ..deadline import Stuck
@@ -171,6 +172,19 @@ def _wave(h: sp.Expr, x: sp.Symbol, region: Region) -> int | None:
     return int((-1) ** whole * signs.sign(turns - whole, region))
 
 
+def _shifted_wave(h: sp.Expr, x: sp.Symbol, region: Region) -> int | None:
+    """The sign of a·sin u + b·cos u, with parameters in a and b, from that of sin(u + arctan(b/a))."""
+    terms = _collected(h, x)
+    sine = next((f for f in terms if isinstance(f, sp.sin)), None)
+    if sine is None or h.free_symbols == {x} or terms.keys() != {sine, cosine := sp.cos(sine.args[0])}:
+        return None
+    if not (side := signs.sign(terms[sine], region)):
+        return signs.sign(terms[cosine] * cosine, region)
+    shifted = sp.sin(sine.args[0] + sp.atan(factored(terms[cosine] / terms[sine])))
+    region.note("{} is a positive multiple of {}.", h, side * shifted)
+    return side * signs.sign(shifted, region)
+
+
 def _unconfined(h: sp.Expr, x: sp.Symbol, region: Region) -> int | None:
     """The sign of a function of x alone between ends that depend on parameters: find all its zeros first."""
     lo, hi = region.bounds[x]
@@ -195,7 +209,7 @@ def _unconfined(h: sp.Expr, x: sp.Symbol, region: Region) -> int | None:
 def sign_between_zeros(h: sp.Expr, region: Region) -> int:
     """The sign of a resolved sum as its last symbol varies; raises `Split` with the zeros if it has any."""
     x = region.last(h)
-    for rule in (_wave, _polynomial, _inverted, _squared, _two_products, _unconfined):
+    for rule in (_wave, _shifted_wave, _polynomial, _inverted, _squared, _two_products, _unconfined):
         if (found := rule(h, x, region)) is not None:
             return found
     return crossings.sign_by_monotone_pieces(h, x, region)

@@ -22,12 +22,13 @@ from ..signs.signs import compare, sign
 from ..signs.smooth import extended, value_at
 from ..statement import Kind
 from .branch_and_bound import Search
-from .counterexamples import positive_point
+from .counterexamples import counterexample, excess
 from .maxima import Peak, peak_in
 from .objective import Objective, Point
 from .reductions.opening import opening
 from .reductions.planner import prove
 from .scaling import scaled
+from .sharpness import reached
 from .supremum import bits_for, enclosure_of, method, renamed, times, value_of
 
 _BITS = bits_for(30)
@@ -249,9 +250,9 @@ class _Decision:
         """Look for a counterexample on a coarse grid of the variable and the parameters, which costs little."""
         for values in islice(self.objective.samples(), 40):
             own = self.objective.at(values)
-            excess = own.f - own.claimed
+            gap = own.f - own.claimed
             for x in spread(attempt(own.lo, 64)[1], attempt(own.hi, 64)[0]):
-                if box_sign(attempt(excess, 64, {own.t: (x, x)})) > 0:
+                if box_sign(attempt(gap, 64, {own.t: (x, x)})) > 0:
                     return self.exceeded_near(exact(x), values, [])
         raise Stuck("no counterexample was found among the values of the parameters tried")
 
@@ -261,18 +262,19 @@ class _Decision:
         bounds = claim.regions()[0].between(claim.t, claim.lo, claim.hi).bounds
         integers = [p for p in claim.ranges if claim.names[p].is_integer]
         if claim.claimed.has(*INFINITE) or not (
-            point := positive_point(claim.f - claim.claimed, bounds, thorough=True, integers=integers)
+            point := counterexample(excess(claim.f, claim.claimed), bounds, integers)
         ):
             raise Stuck("no counterexample was found among the values tried")
         return self.exceeded_near(point.pop(claim.t), point, [])
 
     def by_reductions(self) -> Verdict:
-        """Reduce the inequality to simpler ones."""
+        """Reduce the inequality to simpler ones. A supremum is such a bound that is also reached."""
+        sharp = [] if self.kind == "bound" else reached(self.original, self.kind == "max")
         try:
             first = opening(self.original)
         except NotReal as error:
             raise Stuck(f"a reduction is not real: {error}") from None
-        return Verdict("proved", steps=(*self.steps[: self.is_identity], *prove([first])))
+        return Verdict("proved", steps=(*self.steps[: self.is_identity], *sharp, *prove([first])))
 
     def by_samples(self) -> Verdict:
         """Look for a counterexample among values of the parameters."""
@@ -290,17 +292,16 @@ def decide(objective: Objective, kind: Kind) -> Verdict:
     claim, obstacles = _Decision(objective, kind), list[str]()
     analysis = "the exact analysis", partial(claim.by_supremum, claim.objective, {})
     search = "branch and bound", partial(claim.by_search, claim.objective, {})
-    counterexample = "the search for a counterexample"
+    refutation = "the search for a counterexample"
     # Most claims fall at once to one of the first few, so each gets a short turn before any gets a long one.
     methods: list[tuple[float, str, Callable[[], Verdict]]] = [(0.12, *analysis)]
     if claim.strict.f != claim.objective.f:
         methods.insert(0, (0.12, "the exact analysis", partial(claim.by_supremum, claim.strict, {})))
     methods.append((0.06, *search))
     if objective.ranges:
-        methods.append((0.06, counterexample, claim.by_points))
-    methods.append((0.15, counterexample, claim.by_climbing))
-    if claim.kind == "bound":
-        methods.append((0.7, "the search for a reduction", claim.by_reductions))
+        methods.append((0.06, refutation, claim.by_points))
+    methods.append((0.2, refutation, claim.by_climbing))
+    methods.append((0.7, "the search for a reduction", claim.by_reductions))
     methods.append((0.55, *analysis))
     if claim.kind == "bound":
         methods.append((0.35, "the sign analysis", claim.by_sign))
@@ -308,7 +309,7 @@ def decide(objective: Objective, kind: Kind) -> Verdict:
             methods.append((0.35, "the sign analysis in the parameters", claim.by_exchange))
     methods.append((0.6 if objective.ranges else 0.9, *search))
     if objective.ranges:
-        methods.append((0.9, counterexample, claim.by_samples))
+        methods.append((0.9, refutation, claim.by_samples))
     exhausted: list[Callable[[], Verdict]] = []
     for share, task, run in methods:
         if run in exhausted:

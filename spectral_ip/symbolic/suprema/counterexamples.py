@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache, reduce
+from itertools import product
 from typing import Any
 
 import sympy as sp
 from mpmath import libmp as raw
 
-from ..arithmetic.intervals import Box, attempt, attempt_each, box_sign, exact
+from ..arithmetic.intervals import Box, attempt, attempt_each, box_sign, exact, middle
 
 Bounds = Mapping[sp.Symbol, tuple[sp.Expr, sp.Expr]]
 # A place has one coordinate for each symbol: the binary logarithm of its distance from an end.
@@ -41,6 +42,16 @@ def _position(u: float, lo: Any, hi: Any) -> Any:
     return raw.mpf_add(lo, _shortened(step, 30), 2 * prec + 200)
 
 
+def _relative(terms: list[Box], prec: int, point: Callable[[], dict[sp.Symbol, sp.Expr]]) -> float:
+    """A sum over the sum of its terms' sizes; raises `_Found` with the point if that is positive."""
+    total = reduce(lambda a, b: raw.mpi_add(a, b, prec), terms)
+    if box_sign(total) > 0:
+        raise _Found(point())
+    size = reduce(lambda a, b: raw.mpf_add(a, raw.mpi_abs(b)[1], 53), terms, raw.fzero if terms[1:] else raw.fone)
+    # A sum that cannot be told from zero is no guide.
+    return float(raw.to_float(raw.mpf_div(total[0], size, 53))) if box_sign(total) and size != raw.finf else -2.0
+
+
 class _Landscape:
     """The size of a sum relative to that of its terms, as a function of the place."""
 
@@ -61,14 +72,7 @@ class _Landscape:
                 return -2.0
             point[symbol] = x, x
         boxes = attempt_each(self.terms, prec, point)
-        total = reduce(lambda a, b: raw.mpi_add(a, b, prec), boxes)
-        if box_sign(total) > 0:
-            raise _Found({symbol: exact(x) for symbol, (x, _) in point.items()})
-        size = reduce(
-            lambda a, b: raw.mpf_add(a, raw.mpi_abs(b)[1], 53), boxes, raw.fone if len(boxes) == 1 else raw.fzero
-        )
-        # A sum that cannot be told from zero is no guide.
-        return float(raw.to_float(raw.mpf_div(total[0], size, 53))) if box_sign(total) and size != raw.finf else -2.0
+        return _relative(boxes, prec, lambda: {symbol: exact(x) for symbol, (x, _) in point.items()})
 
 
 @cache
@@ -123,6 +127,11 @@ def _first_positive(e: sp.Expr, bounds: Bounds, places: list[Place]) -> bool:
     return False
 
 
+def excess(lhs: sp.Expr, rhs: sp.Expr) -> sp.Expr:
+    """lhs − rhs with each side kept whole, so that a search measures it against the sides and not their terms."""
+    return sp.Add(lhs, -rhs, evaluate=False) if lhs != 0 != rhs else lhs - rhs
+
+
 def positive_point(
     e: sp.Expr, bounds: Bounds, *, thorough: bool, integers: Collection[sp.Symbol] = ()
 ) -> dict[sp.Symbol, sp.Expr] | None:
@@ -136,3 +145,51 @@ def positive_point(
         point: dict[sp.Symbol, sp.Expr] = found.args[0]
         return point
     return None
+
+
+def _far_search(e: sp.Expr, bounds: Bounds, side: int, values: Mapping[sp.Symbol, sp.Expr]) -> None:
+    """Maximise over t = exp(side·y) for whole numbers y: first over powers of 2, then by halving the step."""
+    t = list(bounds)[-1]
+    prec = 100 + max((max(value.p, value.q).bit_length() for value in values.values()), default=0)
+    boxes = {p: attempt(value, prec) for p, value in values.items()}
+    lo, hi = (attempt(end, prec, boxes) for end in bounds[t])
+
+    @cache
+    def height(y: int) -> float:
+        box = attempt(point := sp.exp(side * y), prec)
+        if not (raw.mpf_lt(lo[1], box[0]) and raw.mpf_lt(box[1], hi[0])):
+            return -2.0
+        return _relative(attempt_each(sp.Add.make_args(e), prec, boxes | {t: box}), prec, lambda: {**values, t: point})
+
+    best = max((2**n for n in range(3, 24)), key=height)
+    for n in range(best.bit_length() - 2, -1, -1):
+        best = max((best, best - 2**n, best + 2**n), key=height)
+
+
+def _far_values(ranges: Bounds) -> Iterator[dict[sp.Symbol, sp.Expr]]:
+    """Plain values of the parameters, and then each in turn huge or tiny."""
+    boxes = {p: (attempt(lo, 64)[1], attempt(hi, 64)[0]) for p, (lo, hi) in ranges.items()}
+    plain = {p: exact(middle(*box)) for p, box in boxes.items()}
+    yield plain
+    for bits, (p, (lo, hi)) in product((20, -20, 2500, -2500), boxes.items()):
+        if raw.mpf_lt(lo, far := raw.from_man_exp(1, bits)) and raw.mpf_lt(far, hi):
+            yield plain | {p: exact(far)}
+
+
+def counterexample(e: sp.Expr, bounds: Bounds, integers: Collection[sp.Symbol]) -> dict[sp.Symbol, sp.Expr] | None:
+    """As `positive_point`, and also at scales such as exp(−10⁶), where a claim with logarithms may first fail.
+
+    The last symbol is the variable.
+    """
+    if point := positive_point(e, bounds, thorough=True, integers=integers):
+        return point
+    *ranges, (t, ends) = bounds.items()
+    if not any(f.has(t) for f in e.atoms(sp.log)) or any(end.free_symbols for _, pair in ranges for end in pair):
+        return None
+    sides = [side for side, end, far in zip((-1, 1), ends, (0, sp.oo), strict=True) if end == far]
+    try:
+        for values, side in product(_far_values(dict(ranges)), sides):
+            _far_search(e, bounds, side, values)
+    except _Found as found:
+        point = found.args[0]
+    return point

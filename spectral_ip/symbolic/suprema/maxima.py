@@ -20,6 +20,7 @@ from ..signs.regions import Region, cells
 from ..signs.signs import compare, sign
 from ..signs.smooth import resolve, value_at
 from .objective import Objective
+from .periods import repetition
 from .scaling import scaled
 
 
@@ -103,6 +104,21 @@ def _candidates_before_tails(objective: Objective, region: Region) -> list[Peak]
     raise Stuck("the function oscillates without end")
 
 
+def _candidates_in_a_period(objective: Objective, region: Region) -> list[Peak] | None:
+    """The candidates of the first period, if the function then repeats itself without growing."""
+    if objective.hi is not sp.oo or not (found := repetition(objective.f, objective.t, region)):
+        return None
+    trend, is_line = sign(found.factor - 1, region), objective.lo is -sp.oo
+    if trend > 0 or (trend < 0 and is_line):
+        return None
+    lo = sp.S.Zero if is_line else objective.lo
+    template = "When {} rises by {}, {} is multiplied by {}, which is at most 1. So one period is enough."
+    region.note(template, objective.t, found.period, objective.f - found.level, found.factor)
+    first = replace(objective, lo=lo, hi=resolve(lo + found.period, region), closed=(objective.closed[0], True))
+    peaks = _candidates(first, region)
+    return [*peaks, Peak(resolve(found.level, region), sp.oo, False)] if trend < 0 else peaks
+
+
 def _highest(peaks: list[Peak], region: Region) -> Peak:
     if all(peak.value.is_number for peak in peaks):
         boxes = [attempt(peak.value, 256) for peak in peaks]
@@ -138,7 +154,8 @@ def peak_in(objective: Objective, region: Region) -> Peak:
     lo, hi = (end if end in (sp.oo, -sp.oo) else resolve(end, region) for end in (plain.lo, plain.hi))
     plain = replace(plain, lo=lo, hi=hi)
     if (order := compare(lo, hi, region)) < 0:
-        peaks = _candidates(plain, region) if _settles(plain) else _candidates_before_tails(plain, region)
+        search = _candidates if _settles(plain) else _candidates_before_tails
+        peaks = _candidates_in_a_period(plain, region) or search(plain, region)
     elif order == 0 and all(objective.closed):
         peaks = [Peak(value_at(plain.f, plain.t, lo, region), lo, True)]
     else:

@@ -201,7 +201,7 @@ class Objective:
 
     def approach(self, point: sp.Expr) -> Iterator[sp.Expr]:
         """Simple numbers ever closer to a constant or to ±∞, from both sides."""
-        if point.is_Rational:
+        if point.is_Rational or (isinstance(point, sp.exp) and point.args[0].is_Integer):
             yield point
         for n in (0, 1, 2, 3, 4, 6, 8, 10, 13, 16, 20, 32, 64, 128, 256, 512):
             if point in (sp.oo, -sp.oo):

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import permutations
 
 import sympy as sp
 
+from ...arithmetic.algebra import neat
+from ...arithmetic.intervals import attempt, box_sign, enclose
 from ...arithmetic.printing import Phrase, listed, phrase
 from ...arithmetic.special import LogGamma
 from ...arithmetic.substitution import INFINITE
 from ...deadline import Stuck
 from ...signs.crossings import WAVES
 from ...signs.regions import Region, open_cells
+from ...signs.signs import boxes_of, compare
 from ..counterexamples import positive_point
 from ..maxima import peak_in
 from .envelopes import Envelope, envelopes
@@ -91,6 +95,28 @@ def by_envelopes(goal: Goal, special: bool = True) -> Iterator[Reduction]:
                 yield _enveloped(goal, list(zip(group, row, strict=True)), region)._replace(penalty=index / 5)
 
 
+def by_larger_term(goal: Goal) -> Iterator[Reduction]:
+    """A sum of two positive terms in a denominator lies between the larger and twice the larger."""
+    region = goal.region()
+    for part in sorted(goal.gap.atoms(sp.Pow), key=sp.default_sort_key):
+        terms = sp.Add.make_args(part.base)
+        signed = (*terms, -part.exp)
+        if len(terms) == 2 and part.base.free_symbols and all(steady_sign(e, region) == 1 for e in signed):
+            larger = sp.Pow(sp.Max(*terms, evaluate=False), part.exp, evaluate=False)
+            with suppress(Stuck):
+                yield _enveloped(goal, [(part, Envelope(2**part.exp * larger, larger, ""))], region)
+
+
+def by_multiple_angles(goal: Goal) -> Iterator[Reduction]:
+    """|sin kv| ≤ k·sin v for k > 1 and 0 < v < π/2: by concavity up to kv = π/2, and beyond that k·sin v ≥ 1."""
+    region = goal.region()
+    for fast, slow in permutations(sorted(goal.gap.atoms(sp.sin), key=sp.default_sort_key), 2):
+        v, k = slow.args[0], neat(fast.args[0] / slow.args[0])
+        if all(steady_sign(e, region) == 1 for e in (v, sp.pi / 2 - v, k - 1)):
+            with suppress(Stuck):
+                yield _enveloped(goal, [(fast, Envelope(-k * slow, k * slow, "the concavity of the sine"))], region)
+
+
 def by_amplitude(goal: Goal) -> Iterator[Reduction]:
     """a·sin u + b·cos u ≤ √(a² + b²)."""
     for sine in sorted(goal.gap.atoms(sp.sin), key=sp.default_sort_key):
@@ -114,23 +140,35 @@ def _cuts(lo: sp.Expr, hi: sp.Expr, side: int) -> Iterator[sp.Expr]:
         yield from (near + inward * reach / sp.Integer(4) ** n for n in range(4))
 
 
+def _is_clear(goal: Goal, x: sp.Symbol, end: sp.Expr) -> bool:
+    """Whether the inequality is strict at a finite end, so that intervals can cope with it."""
+    boxes = boxes_of(goal.region()) | {x: enclose(end, 64)}
+    return end not in INFINITE and box_sign(attempt(goal.gap, 64, boxes)) < 0
+
+
+def _cut_off(goal: Goal, x: sp.Symbol, side: int) -> Iterator[Reduction]:
+    lo, hi = goal.ends(x)
+    for cut in _cuts(lo, hi, side):
+        if not compare(lo, cut, Region()) < 0 < compare(hi, cut, Region()):
+            continue
+        halves = [goal.region().between(x, lo, cut), goal.region().between(x, cut, hi)]
+        (end,), rest = (goals(goal.lhs, goal.rhs, halves[index]) for index in (side, 1 - side))
+        options = (option for how in (by_amplitude, by_envelopes) for option in how(end))
+        if viable := [option for option in options if all(map(seems_true, option.goals))]:
+            step = phrase("Cut the interval at ${} = {}$. The next bound is for {}.", x, cut, halves[side].span(x))
+            for option in viable:
+                yield Reduction([step, *option.steps], option.goals + rest, option.penalty - 1.5)
+            return
+
+
 def by_ends(goal: Goal) -> Iterator[Reduction]:
     """Cut off an end of a symbol's interval, where an envelope is good enough that is too coarse elsewhere."""
     for x in goal.movable:
-        lo, hi = goal.ends(x)
-        if not (lo.is_number and hi.is_number and any(e.has(x) for e in _parts(goal, True))):
-            continue
-        for side in (1, 0):
-            for cut in _cuts(lo, hi, side):
-                halves = [goal.region().between(x, lo, cut), goal.region().between(x, cut, hi)]
-                if not all(steady_sign(b - a, Region()) == 1 for a, b in ((lo, cut), (cut, hi))):
-                    continue
-                parts = [goals(goal.lhs, goal.rhs, half) for half in halves]
-                options = (option for end in parts[side] for how in (by_amplitude, by_envelopes) for option in how(end))
-                if any(all(map(seems_true, option.goals)) for option in options):
-                    step = phrase("Cut the interval at ${} = {}$.", x, cut)
-                    yield Reduction([step], parts[0] + parts[1], -1.5)
-                    break
+        ends = goal.ends(x)
+        if all(end.is_number for end in ends) and any(e.has(x) for e in _parts(goal, True)):
+            for side in (1, 0):
+                if not _is_clear(goal, x, ends[side]):
+                    yield from _cut_off(goal, x, side)
 
 
 def by_terms(goal: Goal) -> Iterator[Reduction]:

@@ -75,16 +75,29 @@ def by_substitution(goal: Goal) -> Iterator[Reduction]:
                     yield _substituted(goal, x, u)._replace(penalty=penalty)
 
 
+def by_cosine(goal: Goal) -> Iterator[Reduction]:
+    """Where a symbol enters only through the sine and cosine of one acute angle, that cosine is a better variable."""
+    region, y = goal.region(), sp.Symbol(goal.fresh_symbol().name, positive=True)
+    for u in sorted({wave.args[0] for wave in goal.gap.atoms(sp.sin, sp.cos)}, key=sp.default_sort_key):
+        lhs, rhs = (side.xreplace({sp.cos(u): y, sp.sin(u): sp.sqrt(1 - y**2)}) for side in (goal.lhs, goal.rhs))
+        is_gone = any(u.has(x) and not (lhs - rhs).has(x) for x in goal.symbols)
+        if is_gone and steady_sign(u, region) == steady_sign(sp.pi / 2 - u, region) == 1:
+            step = phrase("Put ${} = {}$.", y, sp.cos(u))
+            yield Reduction([step], goals(lhs, rhs, region.between(y, sp.S.Zero, sp.S.One)))
+
+
 def by_scaling(goal: Goal) -> Iterator[Reduction]:
     """Scale a parameter out."""
     for x in goal.movable[:1]:
-        m, factor, plain = scaled(goal.objective(goal.gap, x))
-        if len(plain.f.free_symbols) < len(goal.gap.free_symbols):
+        lhs, rhs = (goal.gap, sp.S.Zero) if goal.rhs.has(x) else (goal.lhs, goal.rhs)
+        m, factor, plain = scaled(goal.objective(lhs, x))
+        level = sp.powsimp(sp.expand_power_base(rhs / factor), combine="exp")
+        if len((plain.f - level).free_symbols) < len(goal.gap.free_symbols):
             change = phrase("Put ${} = {}$, and divide", x, m * plain.t) if m != 1 else "Divide"
             region = goal.others(x)
             with suppress(Split):
                 region = region.between(plain.t, resolved_end(plain.lo, region), resolved_end(plain.hi, region))
-                yield Reduction([phrase("{} by {}.", change, factor)], goals(plain.f, sp.S.Zero, region), -1.0)
+                yield Reduction([phrase("{} by {}.", change, factor)], goals(plain.f, level, region), -1.0)
 
 
 def by_widening(goal: Goal) -> Iterator[Reduction]:

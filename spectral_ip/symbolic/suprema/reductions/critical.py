@@ -9,19 +9,24 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
 import sympy as sp
 
 from ...arithmetic.algebra import factors, neat
 from ...arithmetic.printing import Phrase, phrase
+from ...arithmetic.special import LogGamma, NormalBessel
 from ...deadline import Stuck, remaining
-from ...signs.crossings import SIGN_WORDS
 from ...signs.limits import limit
-from ...signs.regions import Region, cells, open_cells
+from ...signs.regions import Region, Split, cells, open_cells
 from ...signs.signs import compare, sign
 from ...signs.smooth import resolve, value_at
+from .bounding import seems_true
 from .changes import inverse
 from .goal import Goal, Reduction, goals, steady_sign
+
+# A factor, its multiplicity and its sign, if that is known.
+_Factor = tuple[sp.Expr, int, int | None]
 
 
 def _ends(goal: Goal, x: sp.Symbol, sides: tuple[int, ...]) -> Reduction:
@@ -34,6 +39,51 @@ def _ends(goal: Goal, x: sp.Symbol, sides: tuple[int, ...]) -> Reduction:
     found = open_cells(goal.others(x), limits)
     new = [new for cell, values in found for value in values for new in goals(value, sp.S.Zero, cell)]
     return Reduction([note for cell, _ in found for note in cell.notes], new)
+
+
+def by_derivative(goal: Goal, x: sp.Symbol) -> Iterator[Reduction]:
+    """A monotone function is largest at one end. That it is monotone becomes a goal of its own."""
+    slope = sp.diff(goal.gap, x)
+    for side, against in enumerate((slope, -slope)):
+        monotone = goals(against, sp.S.Zero, goal.region())
+        if all(map(seems_true, monotone)):
+            ends = _ends(goal, x, (side,))
+            template = "If {} {} in {}, it is at most its limit at {}."
+            step = phrase(template, goal.gap, ("never rises", "never falls")[side], x, goal.ends(x)[side])
+            yield Reduction([step, *ends.steps], ends.goals + monotone)
+
+
+def by_recurrence(goal: Goal) -> Iterator[Reduction]:
+    """A function that does not fall from any x to x + 1 is at most its limit. That step removes gamma functions."""
+    forms = [goal.gap]
+    if all(not side.is_Add and steady_sign(side, goal.region()) == 1 for side in (goal.lhs, goal.rhs)):
+        forms.append(sp.log(goal.lhs, evaluate=False) - sp.log(goal.rhs, evaluate=False))
+    for x, form in product(goal.movable, forms):
+        with suppress(Stuck, Split):
+            region = goal.region(x)
+            gap = resolve(form, region)
+            if goal.ends(x)[1] is not sp.oo or not any(f.has(x) for f in gap.atoms(LogGamma)):
+                continue
+            later = gap.xreplace({x: x + 1})
+            later = later.xreplace({f: LogGamma(f.args[0], sp.expand_mul(f.args[1])) for f in later.atoms(LogGamma)})
+            fall = sp.expand_mul(gap - resolve(later, region))
+            if not fall.has(LogGamma):
+                ends = _ends(replace(goal, lhs=gap, rhs=sp.S.Zero), x, (1,))
+                template = (
+                    "The claim is that ${} <= 0$. That function is at most its limit if it never falls from {} to {}."
+                )
+                steps = [phrase(template, gap, x, x + 1), *ends.steps]
+                yield Reduction(steps, ends.goals + goals(fall, sp.S.Zero, goal.region()), -1.0)
+
+
+def _lowered(e: sp.Expr) -> sp.Expr:
+    """`e` with a Bessel function replaced by the two below it, if it has those too."""
+    present = e.atoms(NormalBessel)
+    for top in sorted(present, key=sp.default_sort_key, reverse=True):
+        nu, x = top.args[0] - 1, top.args[1]
+        if {here := NormalBessel(nu, x), below := NormalBessel(nu - 1, x)} <= present:
+            e = e.xreplace({top: 4 * nu * (nu + 1) * (here - below) / x**2})
+    return e
 
 
 def _generators(e: sp.Expr) -> list[sp.Expr]:
@@ -136,25 +186,37 @@ def _inside(goal: Goal, x: sp.Symbol, equation: sp.Expr) -> Iterator[Reduction]:
     yield from _eliminated(goal, x, equation)
 
 
-def by_critical_points(goal: Goal, x: sp.Symbol) -> Iterator[Reduction]:
-    """Bound the gap at the ends of one symbol's interval, and at its critical points in that symbol."""
+def _factor_signs(e: sp.Expr, region: Region, seconds: float) -> tuple[sp.Expr, list[_Factor]]:
+    """The number and the factors of a product. A square counts as positive, since its zeros change no sign."""
+    content, parts = factors(resolve(e, region))
+    return content, [(f, m, 1 if m > 0 and m % 2 == 0 else steady_sign(f, region, seconds)) for f, m in parts]
+
+
+def _direction(content: sp.Expr, parts: list[_Factor]) -> int | None:
+    """The sign of a product apart from the zeros of its squares, if that of each factor is known."""
+    if not all(side for *_, side in parts):
+        return None
+    return int(sp.sign(content) * math.prod((side or 0) ** abs(m) for _, m, side in parts))
+
+
+def by_critical_points(goal: Goal, x: sp.Symbol, inside: bool = True) -> Iterator[Reduction]:
+    """Bound the gap at the ends of one symbol's interval and, with `inside`, at its critical points in that symbol."""
     region, seconds = goal.region(x), remaining() / 8
-    slope = sp.diff(goal.gap, x)
-    content, parts = factors(resolve(slope, region))
-    sides = {f: steady_sign(f, region, seconds) for f, _ in parts}
+    slope = _lowered(sp.diff(goal.gap, x))
+    content, parts = _factor_signs(slope, region, seconds)
     opening = phrase("The derivative of {} in {} is {}", goal.gap, x, neat(slope))
-    if not (unknown := [f for f, m in parts if not sides[f] and m > 0]):
-        if all(sides.values()):
-            direction = int(sp.sign(content) * math.prod((sides[f] or 0) ** abs(m) for f, m in parts))
-            ends = _ends(goal, x, (int(direction > 0),))
-            step = phrase("{}, which is {}, so the function is largest at an end.", opening, SIGN_WORDS[direction])
+    if not (unknown := [f for f, m, side in parts if not side and m > 0]):
+        if (direction := _direction(content, parts)) is not None:
+            ends, against = _ends(goal, x, (int(direction > 0),)), "negative" if direction > 0 else "positive"
+            step = phrase("{}, which is never {}, so the function is largest at an end.", opening, against)
             yield Reduction([*region.notes, step, *ends.steps], ends.goals)
         return
-    ends = _ends(goal, x, (0, 1))
-    if steady_sign(curvature := sp.diff(slope, x), region, seconds) == 1:
-        template = "The second derivative of {} in {} is {}, which is positive, so the function is largest at an end."
+    if _direction(*_factor_signs(curvature := sp.diff(slope, x), region, seconds)) in (0, 1):
+        ends = _ends(goal, x, (0, 1))
+        template = "The second derivative of {} in {} is {}, which is never negative, so it is largest at an end."
         yield Reduction([*region.notes, phrase(template, goal.gap, x, neat(curvature)), *ends.steps], ends.goals)
-    elif len(unknown) == 1 and all(sides[f] for f, m in parts if m < 0):
-        step = phrase("{}. The function is largest at an end, or where that is zero.", opening)
-        for inside in _inside(goal, x, unknown[0]):
-            yield Reduction([step, *ends.steps, *inside.steps], ends.goals + inside.goals)
+    elif inside and len(unknown) == 1 and all(side for _, m, side in parts if m < 0):
+        ends = _ends(goal, x, (0, 1))
+        step = phrase("{}. The function is largest at an end, or where that changes sign.", opening)
+        for rest in _inside(goal, x, unknown[0]):
+            yield Reduction([step, *ends.steps, *rest.steps], ends.goals + rest.goals)

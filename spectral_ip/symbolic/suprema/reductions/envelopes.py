@@ -93,6 +93,8 @@ def _power(base: sp.Expr, n: sp.Expr, positive: Positive) -> Iterator[Envelope]:
         yield Envelope(None, tangent, "Bernoulli's inequality")
     if positive(n):
         yield Envelope(None, sp.exp(n * (base - 1)), "the concavity of the logarithm")
+    elif positive(-n):
+        yield Envelope(sp.exp(n * (base - 1)), None, "the concavity of the logarithm")
 
 
 def envelopes(e: sp.Expr, positive: Positive) -> Iterator[Envelope]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from ...arithmetic.printing import Phrase, phrase
-from ...arithmetic.special import LogGamma
+from ...arithmetic.special import LogGamma, Total
 from ...arithmetic.substitution import INFINITE
 from ...deadline import Stuck, within
 from ...signs.crossings import WAVES
@@ -106,11 +106,19 @@ def _goal(lhs: sp.Expr, rhs: sp.Expr, cell: Region) -> Goal:
     return Goal(*_sides(lhs.xreplace(positive), rhs.xreplace(positive)), bounds)
 
 
-def _unsigned(lhs: sp.Expr, rhs: sp.Expr) -> list[tuple[sp.Expr, sp.Expr]]:
-    """|w| is w or −w, so where w oscillates it is enough to prove the inequality with each."""
-    for e in sp.postorder_traversal(sp.Tuple(lhs, rhs)):
-        if isinstance(e, sp.Abs) and any(wave.free_symbols for wave in e.atoms(*WAVES)) and not rhs.has(e):
-            return [pair for side in (1, -1) for pair in _unsigned(lhs.xreplace({e: side * e.args[0]}), rhs)]
+def conjuncts(lhs: sp.Expr, rhs: sp.Expr) -> list[tuple[sp.Expr, sp.Expr]]:
+    """Inequalities with fewer kinks that together give this one.
+
+    |w| is w or −w, and a maximum or a minimum is one of its arguments, so it is enough to prove the inequality
+    with each. That spares finding the kinks, which may be endless or have no formula.
+    """
+    for e in sp.postorder_traversal(lhs):
+        if isinstance(e, sp.Abs) and any(part.free_symbols for part in e.atoms(*WAVES, Total)) and not rhs.has(e):
+            return [pair for side in (1, -1) for pair in conjuncts(lhs.xreplace({e: side * e.args[0]}), rhs)]
+    for side, kind in ((lhs, sp.Max), (rhs, sp.Min)):
+        for e in sp.Mul.make_args(side):
+            if isinstance(e, kind) and (side / e).is_positive:
+                return [pair for arg in e.args for pair in conjuncts(lhs.xreplace({e: arg}), rhs.xreplace({e: arg}))]
     return [(lhs, rhs)]
 
 
@@ -119,7 +127,7 @@ def goals(lhs: sp.Expr, rhs: sp.Expr, region: Region) -> list[Goal]:
     if lhs is -sp.oo or rhs is sp.oo:
         return []
     found = []
-    for pair in _unsigned(lhs, rhs):
+    for pair in conjuncts(lhs, rhs):
         sides = open_cells(Region(dict(region.bounds)), lambda cell, pair=pair: [resolve(e, cell) for e in pair])  # type: ignore[misc]
         found += [_goal(left, right, cell) for cell, (left, right) in sides]
     return list(dict.fromkeys(found))

@@ -46,18 +46,25 @@ def _moves(goal: Goal) -> list[_Move]:
     endless = any(wave.free_symbols for wave in goal.gap.atoms(*WAVES, LogGamma))
     single = len(goal.bounds) == 1
     exact = [proof(direct.by_sign, x), proof(direct.by_supremum, x), *(proof(direct.by_sign, p) for p in others)]
-    bounds = [reduction(bounding.by_amplitude), reduction(bounding.by_envelopes)]
+    bounds = [reduction(how) for how in (changes.by_cosine, bounding.by_amplitude, bounding.by_envelopes)]
+    bounds.append(reduction(bounding.by_multiple_angles))
+    if goal.gap.has(LogGamma):
+        bounds.insert(0, reduction(critical.by_recurrence))
     points = [reduction(critical.by_critical_points, symbol) for symbol in (x, *others)]
     return [
         reduction(changes.by_scaling),
+        *([proof(direct.by_boxes)] if single and endless else []),
         exact[0],
-        *([proof(direct.by_boxes)] if single else []),
+        *([proof(direct.by_boxes)] if single and not endless else []),
         *(bounds if endless else []),
+        *(reduction(critical.by_critical_points, p, False) for p in others),
         reduction(changes.by_substitution),
         reduction(changes.by_widening),
         reduction(changes.by_quotient),
+        *([reduction(bounding.by_ends)] if single else [reduction(bounding.by_larger_term)]),
+        reduction(critical.by_derivative, x),
         reduction(bounding.by_terms),
-        *([reduction(bounding.by_ends)] if single else points[:1]),
+        *([] if single else points[:1]),
         reduction(bounding.by_envelopes, False),
         *exact[1:],
         *([] if endless else bounds),

@@ -18,11 +18,11 @@ from ...results import Verdict, Witness
 from ...signs.regions import Region, Split
 from ...signs.signs import compare
 from ...signs.smooth import extended, resolve
-from ..counterexamples import positive_point
+from ..counterexamples import counterexample, excess
 from ..objective import Objective
 from ..reductions.bounding import stated, worst_cases
 from ..reductions.envelopes import Envelope
-from ..reductions.goal import Reduction
+from ..reductions.goal import Reduction, conjuncts
 from ..reductions.opening import Pair, Piece, goals_on, pieces, without_jumps
 from ..reductions.planner import prove
 from ..supremum import method
@@ -122,7 +122,7 @@ def _ways(total: Total, region: Region, sines: bool) -> list[Callable[[], Envelo
         except Stuck:
             if not isinstance(total, SumOf):
                 raise
-            upper = Comparison(found[index], region, sines).from_within(0).upper
+            upper = Comparison(found[index], region, sines).from_within(12 if total.args[3] is sp.oo else 0).upper
         return Envelope(None, upper, "comparison with the larger term")
 
     return [*Comparison(total, region, sines).ways(), partial(larger, 0), partial(larger, 1)]
@@ -159,12 +159,34 @@ def _notes(found: list[Piece]) -> list[Phrase]:
     return list(dict.fromkeys(note for piece in found for note in piece.region.notes))
 
 
-def _by_comparison(objective: Objective) -> Verdict:
+def _by_one_way(objective: Objective) -> list[str]:
     for way in range(_WAYS):
         if found := _compared(objective, way, upwards=True):
             with suppress(Stuck), within(remaining() / 2, "the search for a reduction"):
-                return Verdict("proved", steps=tuple(prove([Reduction(_notes(found), goals_on(found).goals)])))
+                return prove([Reduction(_notes(found), goals_on(found).goals)])
     raise Stuck("no comparison of the sums and integrals with simpler ones gave a proof")
+
+
+def _by_two_ways(objective: Objective) -> list[str]:
+    """Failing one comparison for the whole domain, take one for small values and one for large."""
+    t, one, (left, right) = objective.t, sp.S.One, objective.closed
+    try:
+        return _by_one_way(objective)
+    except Stuck:
+        lo, hi = objective.lo, objective.hi
+        if not (lo.is_number and hi.is_number and compare(lo, one, Region()) < 0 < compare(hi, one, Region())):
+            raise
+    below = _by_one_way(replace(objective, hi=one, closed=(left, True)))
+    above = _by_one_way(replace(objective, lo=one, closed=(False, right)))
+    return [say("Take ${} <= 1$.", t), *below, say("Take ${} > 1$.", t), *above]
+
+
+def _by_comparison(objective: Objective) -> Verdict:
+    pairs, steps = conjuncts(objective.f, objective.claimed), list[str]()
+    for f, claimed in pairs:
+        steps += [say("Show that ${} <= {}$.", f, claimed)] if len(pairs) > 1 else []
+        steps += _by_two_ways(replace(objective, f=f, claimed=claimed))
+    return Verdict("proved", steps=tuple(steps))
 
 
 def _by_counterexample(objective: Objective) -> Verdict:
@@ -176,7 +198,7 @@ def _by_counterexample(objective: Objective) -> Verdict:
             if len(pairs) != 1 or region.fixed:
                 continue
             ((claimed, f),) = pairs
-            if not (point := positive_point(f - claimed, region.bounds, thorough=True, integers=integers)):
+            if not (point := counterexample(excess(f, claimed), region.bounds, integers)):
                 continue
             values = {p: point[p] for p in objective.ranges}
             if objective.admits(values) and all(
@@ -184,8 +206,8 @@ def _by_counterexample(objective: Objective) -> Verdict:
             ):
                 sides = (familiar(put(side, point)) for side in (objective.f, objective.claimed))
                 witness = Witness({objective.names[p]: v for p, v in values.items()}, point[objective.t], *sides)
-                excess = put(f - claimed, point)
-                last = say("With {}, the function exceeds the bound by at least {}.", assigned(point), brief(excess))
+                margin = put(f - claimed, point)
+                last = say("With {}, the function exceeds the bound by at least {}.", assigned(point), brief(margin))
                 return Verdict("refuted", steps=(*(say("{}", note) for note in region.notes), last), witness=witness)
     raise Stuck("no counterexample was found")
 
