@@ -9,10 +9,14 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
 T = TypeVar("T")
 
 _BUSY = threading.Lock()
 _WORTH_THREADS = 2**25
+_PAGE, _LARGE = 2**12, 2**26
 _lent: list[int] = []
 """The budget while this module holds BLAS to one thread."""
 
@@ -53,6 +57,15 @@ def each_block(
                 collect(pending.popleft().result())
     finally:
         _BUSY.release()
+
+
+def allocated(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """Return an array of zeros. All threads touch a large one's pages, which can cost more than the work on them."""
+    array = np.zeros(shape, dtype)
+    if array.nbytes >= _LARGE:
+        pages = array.reshape(-1)[:: _PAGE // array.itemsize]
+        each_block(lambda few: pages[few].fill(0), len(pages), 2048)
+    return array
 
 
 @contextlib.contextmanager

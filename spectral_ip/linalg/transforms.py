@@ -10,7 +10,7 @@ import numpy as np
 from scipy import fft
 
 from spectral_ip.linalg.arrays import Array
-from spectral_ip.linalg.threads import serial_blas, thread_budget
+from spectral_ip.linalg.threads import allocated, row_blocks, serial_blas, thread_budget
 
 Axes = tuple[int, ...]
 _SHORT_STENCIL = 256
@@ -95,18 +95,28 @@ def transform(x: Array, kind: str, axes: Axes, *, inverse: bool = False) -> Arra
     if kind == "hartley":
         return _hartley(x, axes)
     options: dict[str, Any] = {"axes": axes, "norm": "ortho", "workers": workers(x)}
+    spaced = None
     if x.ndim > 2 and x.size >= 2**18 and x.shape[1] % 64 == 0:
         # Rows a power of two apart compete for the same lines of the cache; a gap after each halves the time.
-        spaced = np.empty((x.shape[0], x.shape[1] + 8, *x.shape[2:]), x.dtype)[:, :-8]
-        spaced[...] = x
-        x, options["overwrite_x"] = spaced, True
+        spaced = allocated((x.shape[0], x.shape[1] + 8, *x.shape[2:]), x.dtype)
+        spaced[:, :-8] = x
+        x, options["overwrite_x"] = spaced[:, :-8], True
     if kind == "sine":
         result: Array = fft.dstn(x, 1, **options)
     elif kind == "cosine":
         result = (fft.idctn if inverse else fft.dctn)(x, **options)
     else:
         result = (fft.ifftn if inverse else fft.fftn)(x, **options)
-    return result
+    return result if spaced is None or not np.may_share_memory(result, spaced) else _closed_up(spaced)
+
+
+def _closed_up(spaced: Array) -> Array:
+    """Return the rows without their gaps, in the same memory."""
+    rows = spaced[:, :-8]
+    closed = spaced.reshape(-1)[: rows.size].reshape(rows.shape)
+    for few in row_blocks(len(rows), 1 + 2**15 // rows[0].size):
+        closed[few] = rows[few]
+    return closed
 
 
 def squared_synthesis(w: Array, kind: str, axes: Axes) -> Array:

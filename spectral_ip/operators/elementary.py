@@ -12,6 +12,7 @@ from spectral_ip import operators as ops
 from spectral_ip.linalg.arrays import Array, as_array, squared
 from spectral_ip.linalg.functions import tabulate
 from spectral_ip.linalg.portable import Portable
+from spectral_ip.linalg.threads import allocated
 from spectral_ip.linalg.transforms import Symbol
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.hooks import Finer, Pencil, RightInverse
@@ -216,7 +217,7 @@ class Placement(Operator):
         self.indices = indices
 
     def matmat(self, block: Block) -> Block:
-        result = np.zeros((self.shape[0], block.shape[1]), block.dtype)
+        result = allocated((self.shape[0], block.shape[1]), block.dtype)
         # NumPy indexes a flat array several times faster than the rows of a column.
         columns = 0 if block.shape[1] == 1 else slice(None)
         result[:, columns][self.indices] = block[:, columns]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from spectral_ip.linalg.arrays import EPS, Array, rounding_level
+from spectral_ip.linalg.threads import allocated
 from spectral_ip.linalg.transforms import Axes, Symbol, mirrored, squared_synthesis, transform
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.singular import SingularSystem
@@ -73,8 +74,9 @@ class Waves(Operator):
         if self.phase is None:
             return c
         phase = self.phase.conj() if back else self.phase
-        turned: Array = phase.real * c - phase.imag * mirrored(c, self.axes) if self._turns_pairs else phase * c
-        return turned
+        if self._turns_pairs:
+            return np.asarray(phase.real * c - phase.imag * mirrored(c, self.axes))
+        return np.asarray(np.multiply(phase, c, out=allocated(c.shape, np.result_type(phase, c))))
 
 
 def harmonic_system(space: CoordinateSpace, symbol: Symbol) -> SingularSystem:
@@ -90,9 +92,11 @@ def harmonic_system(space: CoordinateSpace, symbol: Symbol) -> SingularSystem:
         phase = np.divide(values, sigma, out=np.ones_like(values), where=sigma > 0)
     elif (negative := values < 0).any():
         phase = 1 - 2 * negative.view(np.int8)
+    sigma = np.broadcast_to(sigma, space.shape).ravel()
+    sigma.flags.writeable = False
     return SingularSystem(
         Waves.of(space, symbol, phase),
-        np.broadcast_to(sigma, space.shape).ravel(),
+        sigma,
         Waves.of(space, symbol),
         _METHODS[symbol.kind if symbol.axes else None],
         rounding_level(space.dim),

@@ -119,10 +119,9 @@ class SingularSystem:
         """Return the triplets at these positions of `sigma`, or under a mask."""
         if indices.all() if indices.dtype == bool else np.array_equal(indices, np.arange(len(self.sigma))):
             return self
-        place = Placement(indices, len(self.sigma))
-        return replace(
-            self, left=Product(self.left, place), sigma=self.sigma[indices], right=Product(self.right, place)
-        )
+        place, sigma = Placement(indices, len(self.sigma)), self.sigma[indices]
+        sigma.flags.writeable = False
+        return replace(self, left=Product(self.left, place), sigma=sigma, right=Product(self.right, place))
 
     def leading(self, rank: int) -> SingularSystem:
         """Return the `rank` largest triplets."""

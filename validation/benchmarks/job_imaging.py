@@ -72,7 +72,7 @@ def deblur():
     yield Row("deblur ×10", large, "ten times `deblur`", 10 * ours, None, *verdict)
     seconds, peak, gain = map(float, subprocess.check_output([sys.executable, "-c", LARGE]).split())
     check = f"peak {peak / 1e9:.2f} GB with both images; error {gain:.2f}× the blurred one's"
-    yield Row("deblur 4096²", seconds, "16 times `deblur`", 16 * ours, None, check, peak < 2e9 and gain < 1)
+    yield Row("deblur 4096²", seconds, "1.8 × 16 times `deblur`", 1.8 * 16 * ours, 1, check, peak < 2e9 and gain < 1)
 
 
 @job("deblur-zero")

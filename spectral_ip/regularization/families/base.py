@@ -93,7 +93,7 @@ class Family(ABC):
     @property
     def count(self) -> int:
         """The number of right-hand sides."""
-        return int(self.spectrum.data.shape[1])
+        return self.spectrum.count
 
     @property
     def linear(self) -> bool:

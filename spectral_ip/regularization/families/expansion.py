@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spectral_ip.linalg.arrays import Array, column_norms, squared
+from spectral_ip.linalg.arrays import Array, column_norms
 from spectral_ip.operators import MatrixOperator, Operator, SingularSystem
 from spectral_ip.operators.algebra import Product, factors
 from spectral_ip.operators.elementary import Placement
 from spectral_ip.operators.singular import EXACT
 from spectral_ip.regularization.families import binning
 from spectral_ip.regularization.families.portrait import Portrait, Vectors
-from spectral_ip.regularization.families.spectrum import Spectrum
+from spectral_ip.regularization.families.spectrum import DeferredSpectrum, Spectrum
 from spectral_ip.regularization.model.model import Data
 from spectral_ip.regularization.model.standard_form import StandardForm
 from spectral_ip.spaces import RKHS, Block, CoordinateSpace
@@ -37,9 +37,9 @@ class Expansion:
         # Data in an RKHS have no finite dimension; all that lies beyond the range counts as one.
         missing = max(Y.dim - form.free - rank, 0) if isinstance(Y, CoordinateSpace) else 1
         coefficients, outside = _split(system.left, reduced) if missing else (system.left.adjmat(reduced), 0 * scale)
-        spectrum = Spectrum(
-            (system.sigma / norm) ** 2,
-            squared(coefficients / scale, overwrite=True),
+        spectrum = DeferredSpectrum.of(
+            system.sigma,
+            coefficients,
             np.broadcast_to(1.0, rank) if rank > binning.BIN_FROM else np.ones(rank),
             (outside / scale) ** 2,
             missing,

@@ -11,6 +11,7 @@ import numpy as np
 from spectral_ip.filters import ARRAYS, Filter, IterativeFilter
 from spectral_ip.linalg.arrays import EPS, Array
 from spectral_ip.linalg.memory import require_memory
+from spectral_ip.operators.algebra import factors
 from spectral_ip.regularization.families import binning
 from spectral_ip.regularization.families.base import OFFERS, ORIGIN, Candidates, Coarsened, Family
 from spectral_ip.regularization.families.expansion import Expansion
@@ -50,7 +51,9 @@ class SpectralFamily(Family):
         return type(self)(self.filter, source)
 
     def live(self) -> tuple[Array, Family]:
-        live = np.flatnonzero(self.spectrum.data.any(axis=0))
+        # The first few atoms nearly always settle it.
+        seen = self.spectrum.part(slice(_CHUNK)).data.any(axis=0) if len(self.spectrum.trace) > _CHUNK else np.False_
+        live = np.flatnonzero(seen if seen.all() else self.spectrum.data.any(axis=0))
         return live, self if len(live) in (0, self.count) else self.on((self._vectors or self.spectrum).columns(live))
 
     def coarsened(self, by_sums: bool) -> Coarsened | None:
@@ -60,14 +63,14 @@ class SpectralFamily(Family):
 
     @cached_property
     def _finest(self) -> float:
-        return 1 / max(float(self.spectrum.s.min(initial=1)), (16 * EPS) ** 2)
+        return 1 / max(self.spectrum.least, (16 * EPS) ** 2)
 
     def _scales(self, density: int) -> Array:
         """Return values of 1/s across the spectrum, and more sparsely beyond both its ends."""
         # All but the last are fixed, so that a route which sees less of the spectrum has the same grid where it does.
         across = np.append(10 ** (np.arange(density * np.log10(self._finest) - 0.3) / density), self._finest)
         across = np.append(1.0, across) if across[0] > 1 + 1e-6 else across
-        below = 10.0 ** np.arange(1, 12.5 + np.log10(1 / self.spectrum.s.min(initial=1) / self._finest))
+        below = 10.0 ** np.arange(1, 12.5 + np.log10(1 / self.spectrum.least / self._finest))
         return np.concatenate([1 / _BEYOND[::-1], across, across[-1] * below])
 
 
@@ -85,15 +88,18 @@ class Blockwise(Candidates):
         result = np.empty((rank, count * coefficients.shape[1]), coefficients.dtype)
         for part, f in self._sweep():
             np.multiply(f.reshape(-1, f.shape[2]).T / system.sigma[part, None], coefficients[part], out=result[part])
-        return system.right.matmat(result)
+        # Factor by factor, so that each intermediate image is freed as soon as it has been used.
+        for factor in reversed(factors(system.right)):
+            result = factor.matmat(result)
+        return result
 
     def _sweep(self) -> Iterator[tuple[slice, Array]]:
         """Yield the factors block by block, and keep the figures, which cost little more on the way."""
         whole, width = self.spectrum, max(_CHUNK // len(self.p), 1024)
-        total = np.zeros((3, len(self.p), whole.data.shape[1]))
-        for start in range(0, len(whole.s), width):
+        total = np.zeros((3, len(self.p), whole.count))
+        for start in range(0, len(whole.trace), width):
             part = slice(start, start + width)
-            few = replace(whole, s=whole.s[part], data=whole.data[part], trace=whole.trace[part])
+            few = whole.part(part)
             family = self.family.on(few)
             f, r = family.factors(self.p), family.residuals(self.p)
             # BLAS would wake its threads for each of these short sums, and leave them spinning during the transform.
@@ -130,7 +136,7 @@ class FormulaFamily(SpectralFamily):
     """A filter whose factors are a formula in s, so that each atom can be treated on its own."""
 
     def reported(self, p: Array) -> Candidates:
-        return Blockwise(self, p) if len(self.spectrum.s) > _CHUNK else self.at(p)
+        return Blockwise(self, p) if len(self.spectrum.trace) > _CHUNK else self.at(p)
 
     def gain_at(self, s: float, p: Array) -> Array:
         return self.on(replace(self.spectrum, s=np.array([s]))).factors(p)[..., 0] / s

@@ -1,12 +1,12 @@
 """All that a rule sees of a problem."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from spectral_ip.linalg.arrays import EPS, Array
+from spectral_ip.linalg.arrays import EPS, Array, squared
 from spectral_ip.regularization.families.portrait import Portrait
 
 
@@ -63,6 +63,20 @@ class Spectrum:
         """The number of data, less the unpenalised terms."""
         return float(self.trace.sum() + self.missing)
 
+    @property
+    def count(self) -> int:
+        """The number of right-hand sides."""
+        return int(self.data.shape[1])
+
+    @cached_property
+    def least(self) -> float:
+        """The smallest s, or 1 if there is none."""
+        return float(self.s.min(initial=1))
+
+    def part(self, atoms: slice | Array) -> "Spectrum":
+        """Return the spectrum of some of the atoms."""
+        return replace(self, s=self.s[atoms], data=self.data[atoms], trace=self.trace[atoms])
+
     def columns(self, which: Any) -> "Spectrum":
         """Return the spectrum of some of the right-hand sides."""
         outside, scale, removed = (
@@ -103,3 +117,43 @@ class Spectrum:
                 nodes.append(self.s[i])
                 of_data = of_trace = 0.0
         return np.unique(nodes or self.s.max(initial=1))[::-1]
+
+
+class DeferredSpectrum(Spectrum):
+    """A spectrum whose `s` and `data` are formed only if they are read whole, since each is as large as an image."""
+
+    _source: tuple[Array, Array] | None = None
+
+    @classmethod
+    def of(cls, sigma: Array, coefficients: Array, *others: Any) -> Spectrum:
+        """Return the spectrum of singular values and the data's coefficients. `others` are the fields after `data`."""
+        spectrum = cls(sigma, coefficients, *others)
+        held = vars(spectrum)
+        held["_source"] = held.pop("s"), held.pop("data")
+        return spectrum
+
+    @cached_property
+    def s(self) -> Array:
+        assert self._source is not None
+        return (self._source[0] / self.norm) ** 2
+
+    @cached_property
+    def data(self) -> Array:
+        assert self._source is not None
+        return squared(self._source[1] / self.scale, overwrite=True)
+
+    @property
+    def count(self) -> int:
+        return super().count if self._source is None else int(self._source[1].shape[1])
+
+    @cached_property
+    def least(self) -> float:
+        if self._source is None:
+            return super().least
+        return float(np.square(self._source[0].min(initial=self.norm) / self.norm))
+
+    def part(self, atoms: slice | Array) -> Spectrum:
+        if self._source is None:
+            return super().part(atoms)
+        others = (getattr(self, field.name) for field in fields(self)[3:])
+        return self.of(self._source[0][atoms], self._source[1][atoms], self.trace[atoms], *others)
