@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from spectral_ip.linalg.arrays import Array
+from spectral_ip.linalg.threads import row_blocks
 from spectral_ip.linalg.transforms import Symbol, combine
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.hooks import Finer, Pencil, RightInverse
@@ -206,8 +207,8 @@ class Product(Operator):
         if at is not None:
             (m, n), left, right = self.shape, self.parts[:at], self.parts[at + 1 :]
             if all(_is_like(part, m) for part in left) and all(_is_like(part, n) for part in right):
-                rows = functools.reduce(lambda y, part: part.rmatmat(y), right, self.parts[at]._matrix().conj().T)
-                return functools.reduce(lambda x, part: part.matmat(x), reversed(left), rows.conj().T)
+                middle = _times(self.parts[at]._matrix(), Product(*right)) if right else self.parts[at]._matrix()
+                return Product(*left).matmat(middle) if left else middle
         return super()._matrix()
 
     def _identity_part(self) -> complex:
@@ -265,6 +266,14 @@ class Product(Operator):
         if first is None or second is None or second[1] is not None:
             return None
         return first[0] @ second[0], first[1]
+
+
+def _times(matrix: Array, right: Operator) -> Array:
+    """Return matrix·right, some rows at a time, so that the only large array made is the result."""
+    result = np.empty((len(matrix), right.shape[1]), np.result_type(matrix, right.dtype))
+    for rows in row_blocks(len(matrix), max(2**19 // max(*right.shape, 1), 256)):
+        result[rows] = right.rmatmat(matrix[rows].conj().T).conj().T
+    return result
 
 
 def _is_like(operator: Operator, size: int) -> bool:

@@ -37,7 +37,8 @@ class Complement(Operator):
         self.basis, self.dual = basis, space.lower(basis).conj().T
 
     def matmat(self, block: Block) -> Block:
-        return block - self.basis @ (self.dual @ block)
+        # In this order NumPy adds in place, which saves a copy of the block.
+        return self.basis @ -(self.dual @ block) + block
 
     def rmatmat(self, block: Block) -> Block:
         return block - self.dual.conj().T @ (self.basis.conj().T @ block)
