@@ -1,7 +1,7 @@
 """Operators between Hilbert spaces, their algebra and their singular systems."""
 
 # The base class reaches the algebra and the decompositions through this package, since they build on it.
-from spectral_ip.operators import algebra, decompose, functional, harmonic, singular
+from spectral_ip.operators import algebra, banded, decompose, functional, harmonic, singular
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.calculus import actions, eigen, inverse, norms, power, refinement, trace
 from spectral_ip.operators.calculus.eigen import Eigensystem
@@ -44,6 +44,7 @@ __all__ = [
     "actions",
     "algebra",
     "asoperator",
+    "banded",
     "check_adjoint",
     "decompose",
     "eigen",

@@ -8,6 +8,8 @@ from scipy import sparse
 
 from spectral_ip.linalg.arrays import Array, column_norms
 from spectral_ip.operators.base import Operator
+from spectral_ip.operators.decompose import is_small
+from spectral_ip.operators.matrix import MatrixOperator
 from spectral_ip.spaces import Block, CoordinateSpace, Euclidean, coordinates
 
 _WIDEST = 32
@@ -70,6 +72,14 @@ def banded_inverse(L: Operator) -> BandedInverse | None:
     except np.linalg.LinAlgError:
         return None
     return inverse if abs(sizes[0] - 1) < 1e-6 and (sizes[1:] * stretch < 1e-3).all() else None
+
+
+def without_zeros(L: Operator) -> Operator:
+    """Return a large dense penalty as a sparse one if `banded_inverse` serves it, so that the array can be freed."""
+    if not L._storage() or is_small(L) or (entries := _nonzero_entries(L)) is None:
+        return L
+    banded = MatrixOperator.sharing(entries, L.domain, L.codomain)
+    return L if banded_inverse(banded) is None else banded
 
 
 def _nonzero_entries(L: Operator) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from spectral_ip import operators as ops
 from spectral_ip.linalg.arrays import Array, as_array, squared
 from spectral_ip.linalg.containers import sparse_copy
 from spectral_ip.linalg.sparse import STRIP_ENTRIES, Strips
@@ -90,6 +91,9 @@ class MatrixOperator(Operator):
     def _matrix(self) -> Array:
         matrix: Array = self.matrix.toarray() if sparse.issparse(self.matrix) else self.matrix
         return matrix
+
+    def _same_norm(self) -> Operator:
+        return ops.banded.without_zeros(self)
 
     def _storage(self) -> int:
         return 0 if sparse.issparse(self.matrix) else int(self.matrix.size)
