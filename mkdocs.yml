@@ -39,6 +39,8 @@ nav:
       - bounds.md
       - smoothness.md
       - uncertainty.md
+      - unknown-settings.md
+      - nonlinear.md
       - large-problems.md
       - gravity.md
       - meshes.md
@@ -59,6 +61,7 @@ nav:
       - gallery/nmr.md
       - gallery/impedance.md
       - gallery/saxs.md
+      - gallery/deer.md
       - gallery/velocity-map.md
   - Reference:
       - conventions.md

@@ -51,6 +51,8 @@ from spectral_ip.operators import (
     kron,
     vstack,
 )
+from spectral_ip.operators.nonlinear.maps import NonlinearOperator, check_jacobian
+from spectral_ip.operators.nonlinear.parametric import ParametricOperator
 from spectral_ip.regularization.errors import ConvergenceError, ParameterChoiceError
 from spectral_ip.regularization.families.base import Candidates
 from spectral_ip.regularization.families.spectrum import Spectrum
@@ -135,10 +137,12 @@ __all__ = [
     "Multiplication",
     "Nesterov",
     "NoiseAwareRule",
+    "NonlinearOperator",
     "NuMethod",
     "Operator",
     "Oracle",
     "ParameterChoiceError",
+    "ParametricOperator",
     "Path",
     "Penalties",
     "Poisson",
@@ -164,6 +168,7 @@ __all__ = [
     "TotalVariation",
     "asoperator",
     "check_adjoint",
+    "check_jacobian",
     "compare",
     "gsvd",
     "hilbert_scale",

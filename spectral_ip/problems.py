@@ -1,6 +1,6 @@
 """Test problems with known solutions, and noise models for them."""
 
-from spectral_ip.experiments.catalogue import PROBLEMS, named
+from spectral_ip.experiments.catalogue import NONLINEAR_PROBLEMS, PROBLEMS, named
 from spectral_ip.experiments.classical import (
     abel,
     baart,
@@ -16,17 +16,21 @@ from spectral_ip.experiments.classical import (
 )
 from spectral_ip.experiments.imaging import deblur, gaussian_psf, parallel_beam, phantom, tomography
 from spectral_ip.experiments.noise import NOISES, Noise, worst_case_noise
+from spectral_ip.experiments.nonlinear import autoconvolution, conductivity, interface, potential
 from spectral_ip.experiments.problem import TestProblem
 from spectral_ip.experiments.sources import diagonal, source
 from spectral_ip.linalg.underflow import allow_underflow
 
 __all__ = [
     "NOISES",
+    "NONLINEAR_PROBLEMS",
     "PROBLEMS",
     "Noise",
     "TestProblem",
     "abel",
+    "autoconvolution",
     "baart",
+    "conductivity",
     "deblur",
     "deriv2",
     "diagonal",
@@ -35,10 +39,12 @@ __all__ = [
     "gravity",
     "heat",
     "i_laplace",
+    "interface",
     "named",
     "parallel_beam",
     "phantom",
     "phillips",
+    "potential",
     "shaw",
     "source",
     "tomography",

@@ -28,6 +28,8 @@ gap = np.linalg.norm(same.x - expected) / np.linalg.norm(expected)
 log_mean = 1e3 * np.exp(np.average(np.log(T), weights=expected))
 misfit = np.sqrt(np.mean(nmr["sol"].residual ** 2)) / nmr["noise"]
 residual = np.linalg.norm(impedance["sol"].residual) / np.linalg.norm(impedance["Z"])
+deer, r = pages["deer"]["sol"], pages["deer"]["X"].nodes
+mode, depth, margin = r[deer.x.argmax()], deer.theta[0], 2 * deer.theta_std[0]
 conclude(
     {
         f"NMR residual is {misfit:.3f} of the noise, within 5%": abs(misfit - 1) < 0.05,
@@ -35,5 +37,9 @@ conclude(
         < 0.1,
         f"at relaxNMR's λ the solutions differ by {gap:.0e}, under 1e-8": gap < 1e-8,
         f"impedance residual {residual:.2%}, under 1%": residual < 0.01,
+        f"DEER mode {mode:.2f} nm, within a node of DeerLab's 3.95": abs(mode - 3.95) < 0.06,
+        f"DEER residual {deer.residual.std():.5f}, within 2% of 0.00508": abs(deer.residual.std() / 0.00508 - 1) < 0.02,
+        f"DEER depth {depth:.3f}, within 0.179 ± 0.009": abs(depth - 0.179) < 0.009,
+        f"its margin {margin:.3f}, within a factor of 2 of 0.009": 0.0045 < margin < 0.018,
     }
 )

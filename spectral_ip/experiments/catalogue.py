@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from spectral_ip.experiments import classical, imaging, sources
+from spectral_ip.experiments import classical, imaging, nonlinear, sources
 from spectral_ip.experiments.problem import TestProblem
 
 PROBLEMS: dict[str, Callable[..., TestProblem]] = {
@@ -23,6 +23,14 @@ PROBLEMS: dict[str, Callable[..., TestProblem]] = {
 }
 """Each takes its size as the first argument, and has a default for it."""
 
+NONLINEAR_PROBLEMS: dict[str, Callable[..., TestProblem]] = {
+    "autoconvolution": nonlinear.autoconvolution,
+    "potential": nonlinear.potential,
+    "conductivity": nonlinear.conductivity,
+    "interface": nonlinear.interface,
+}
+"""Likewise, those whose operator is a `NonlinearOperator`."""
+
 
 def named(name: str, n: int | None = None) -> TestProblem:
     """Return the test problem of this name, at size n or at its own default.
@@ -30,7 +38,7 @@ def named(name: str, n: int | None = None) -> TestProblem:
     Parameters
     ----------
     name : str
-        A key of `PROBLEMS`.
+        A key of `PROBLEMS` or `NONLINEAR_PROBLEMS`.
     n : int, optional
         The size.
 
@@ -43,6 +51,7 @@ def named(name: str, n: int | None = None) -> TestProblem:
     ValueError
         If the name is unknown.
     """
-    if name not in PROBLEMS:
-        raise ValueError(f"unknown problem {name!r}; choose from {', '.join(PROBLEMS)}")
-    return PROBLEMS[name]() if n is None else PROBLEMS[name](n)
+    known = PROBLEMS | NONLINEAR_PROBLEMS
+    if name not in known:
+        raise ValueError(f"unknown problem {name!r}; choose from {', '.join(known)}")
+    return known[name]() if n is None else known[name](n)

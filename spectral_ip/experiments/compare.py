@@ -12,9 +12,10 @@ import numpy as np
 from spectral_ip.experiments.catalogue import named
 from spectral_ip.experiments.methods import labelled, labelled_filters, rules_for
 from spectral_ip.experiments.noise import NoiseLike, as_noise
+from spectral_ip.experiments.nonlinear_trial import NonlinearTrial
 from spectral_ip.experiments.problem import TestProblem
 from spectral_ip.experiments.rates import Guarantee
-from spectral_ip.experiments.running import gathered, least_errors
+from spectral_ip.experiments.running import Job, gathered, least_errors
 from spectral_ip.experiments.study import Case, Study
 from spectral_ip.experiments.trial import Outcome, Trial
 from spectral_ip.filters import Filter
@@ -130,19 +131,22 @@ def compare(
         if all(refusals := [setups[name, variant].refusal(filter) for variant in sets]):
             raise ValueError(refusals[0])
 
-    def trials() -> Iterator[tuple[Any, Trial | _Refused]]:
+    def trials() -> Iterator[tuple[Any, Job]]:
         for (name, test), level in itertools.product(tests.items(), levels):
-            batches = min(count * test.data.size // _BATCH_ENTRIES + 1, count)
+            batches = count if test.is_nonlinear else min(count * test.data.size // _BATCH_ENTRIES + 1, count)
             for i in range(batches):
                 data = test.noisy(
                     level, range(i * count // batches, (i + 1) * count // batches), noise=model, seed=seed
                 )
                 for variant in sets:
                     setup = setups[name, variant]
-                    problem, direct = setup.problem.with_noise(setup.delta(test, level, data)), list[Fit]()
+                    delta = setup.delta(test, level, data)
+                    problem, direct = setup.problem.with_noise(delta), list[Fit]()
                     for label, filter in methods.items():
                         told, shared = setup.informed(rules_of[label]), direct if executor is None else []
-                        trial = Trial(problem, data, filter, told, setup.oracle, shared)
+                        trial: Job = Trial(problem, data, filter, told, setup.oracle, shared)
+                        if test.is_nonlinear:
+                            trial = NonlinearTrial(setup.test, delta, data, filter, told, setup.oracle)
                         reason = setup.refusal(filter)
                         yield (name, variant, label, level), _Refused(data, len(told), reason) if reason else trial
 
@@ -174,7 +178,8 @@ class _Setup:
     @classmethod
     def of(cls, test: TestProblem, error: Any, shared: bool) -> "_Setup":
         coordinates(test.operator.codomain, "compare")
-        problem = prepare(test.operator, **test.options)
+        options = {key: value for key, value in test.options.items() if key != "start" or not test.is_nonlinear}
+        problem = prepare(test.tangent, **options)
         if shared:
             problem.factorise()
         return cls(test, problem, Oracle(test.solution, error))

@@ -13,6 +13,7 @@ from spectral_ip.filters.index import Smoothness, as_smoothness
 from spectral_ip.linalg.arrays import Array, as_count, as_positive
 from spectral_ip.linalg.printing import legible
 from spectral_ip.operators import Identity, Operator, asoperator
+from spectral_ip.operators.nonlinear.maps import NonlinearOperator
 from spectral_ip.regularization.model.noise import white_space
 from spectral_ip.spaces import Space, coordinates
 
@@ -23,7 +24,7 @@ class TestProblem:
 
     Parameters
     ----------
-    operator : Operator, or anything that `asoperator` takes
+    operator : Operator, NonlinearOperator, or anything that `asoperator` takes
     solution : element of the domain
     data : element of the codomain, optional
         The noise-free data; by default `operator @ solution`. Data from a formula or from a finer model keep an
@@ -52,7 +53,7 @@ class TestProblem:
 
     __test__: ClassVar[bool] = False
 
-    operator: Operator
+    operator: Any
     solution: Any
     data: Any = None
     name: str = "problem"
@@ -61,7 +62,7 @@ class TestProblem:
     radius: float = 1.0
 
     def __post_init__(self) -> None:
-        A = asoperator(self.operator)
+        A = self.operator if self.is_nonlinear else asoperator(self.operator)
         solution = _one_element(A.domain, self.solution, "solution")
         data = _one_element(A.codomain, A @ solution if self.data is None else self.data, "data")
         if self.smoothness is not None:
@@ -76,6 +77,17 @@ class TestProblem:
         other = any(options.get(term) is not None for term in ("penalty", "misfit"))
         return replace(self, options={**self.options, **options}, smoothness=None if other else self.smoothness)
 
+    @property
+    def is_nonlinear(self) -> bool:
+        """Whether the operator is a `NonlinearOperator`."""
+        return isinstance(self.operator, NonlinearOperator)
+
+    @cached_property
+    def tangent(self) -> Operator:
+        """The operator; if that is nonlinear, its derivative at the solution."""
+        tangent: Operator = self.operator.linearize(self.solution) if self.is_nonlinear else self.operator
+        return tangent
+
     @cached_property
     def data_space(self) -> Space:
         """The codomain, with the inner product in which the options' noise is white."""
@@ -83,8 +95,8 @@ class TestProblem:
 
     @cached_property
     def weighted(self) -> Operator:
-        """The operator into `data_space`."""
-        weighted: Operator = Identity(self.operator.codomain, self.data_space) @ self.operator
+        """The `tangent` into `data_space`."""
+        weighted: Operator = Identity(self.operator.codomain, self.data_space) @ self.tangent
         return weighted
 
     def delta(self, level: float) -> float:

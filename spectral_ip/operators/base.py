@@ -256,6 +256,8 @@ class Operator(LinearMap, Hooks):
         return ops.decompose.dense_system(self)
 
     def __matmul__(self, other: Any) -> Any:
+        if hasattr(other, "linearize"):
+            return other.__rmatmul__(self)
         return ops.algebra.compose(self, other) if isinstance(other, Operator) else self._image(other)
 
     def __call__(self, x: Any) -> Any:
@@ -265,6 +267,8 @@ class Operator(LinearMap, Hooks):
         return ops.algebra.compose(ops.functional.asoperator(other, self.codomain), self)
 
     def __add__(self, other: Operator) -> Operator:
+        if hasattr(other, "linearize"):
+            return NotImplemented
         if not isinstance(other, Operator):
             raise TypeError(
                 f"only an operator can be added to an operator; for A + c, write A + c * Identity({self.domain})"

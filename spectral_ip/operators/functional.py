@@ -141,6 +141,8 @@ def asoperator(M: Any, domain: Space | None = None, codomain: Space | None = Non
         return M
     if hasattr(M, "matvec"):
         return ForeignOperator(M, domain, codomain)
+    if callable(M) and hasattr(M, "codomain"):
+        raise TypeError(f"{M} is not a linear operator; solve takes it, and F.linearize(x) or B(theta) is linear")
     if callable(M):
         raise TypeError(
             "a function is not an operator; see IntegralOperator for a kernel, FunctionOperator for an action"

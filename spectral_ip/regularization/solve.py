@@ -7,10 +7,14 @@ from typing import Any, TypedDict, TypeVar, Unpack
 from spectral_ip.linalg.bidiagonal import MOST_STEPS
 from spectral_ip.operators import asoperator
 from spectral_ip.operators.functional import shaped_like
+from spectral_ip.operators.nonlinear.maps import NonlinearOperator
+from spectral_ip.operators.nonlinear.parametric import ParametricOperator
 from spectral_ip.regularization.iterations import Iterate
 from spectral_ip.regularization.model.model import Model
 from spectral_ip.regularization.outer.chosen_penalty import ChosenPenalty, chooser_of
+from spectral_ip.regularization.outer.gauss_newton import gauss_newton
 from spectral_ip.regularization.outer.robust import RobustProblem
+from spectral_ip.regularization.outer.settings.variable_projection import variable_projection
 from spectral_ip.regularization.path import Path
 from spectral_ip.regularization.problem import FilterLike, Problem, RuleLike
 from spectral_ip.regularization.routes.base import Settings
@@ -110,19 +114,29 @@ def _showing_options(function: F) -> F:
 
 @_showing_options
 def solve(
-    A: Any, y: Any, filter: FilterLike = "tikhonov", rule: RuleLike = None, **options: Unpack[Options]
+    A: Any,
+    y: Any,
+    filter: FilterLike = "tikhonov",
+    rule: RuleLike = None,
+    *,
+    start: Any = None,
+    **options: Unpack[Options],
 ) -> Solution:
     """Return the regularised solution x = g(A*A)A*y of Ax = y.
 
     Parameters
     ----------
     A : Operator, array, sparse matrix, or SciPy or PyLops operator
+        Or a `NonlinearOperator`, inverted by Gauss–Newton steps; or a `ParametricOperator`, whose settings are found
+        too. Both take one right-hand side.
     y : element of the codomain
         A trailing axis holds separate right-hand sides, each of which gets its own parameter.
     filter : Filter or str
         With its parameter set, as in `Tikhonov(1e-4)`, it is applied as it is.
     rule : Rule or str, optional
         Chooses the parameter otherwise. The default needs no noise level.
+    start : element of the domain, optional
+        Where the steps of a `NonlinearOperator` begin. By default, at the `prior`.
     **options
         `noise`, `penalty`, `prior` and the others of `prepare`.
 
@@ -135,7 +149,7 @@ def solve(
     ParameterChoiceError
         If the rule has no answer. The default rule always has one.
     ConvergenceError
-        If the problem is too large for a direct method, and the iteration does not settle in `max_steps`.
+        If the problem is nonlinear or too large for a direct method, and the iteration does not settle in `max_steps`.
 
     Examples
     --------
@@ -145,6 +159,12 @@ def solve(
     for name, example in (("lam", "Tikhonov(lam)"), ("rank", "TSVD(rank)"), ("iterations", "Landweber(iterations)")):
         if name in options:
             raise TypeError(f"{name} belongs to the filter: write solve(A, y, {example})")
+    if isinstance(A, NonlinearOperator):
+        return gauss_newton(A, y, filter, rule, prepare, start, **options)
+    if start is not None:
+        raise TypeError("start= is for a NonlinearOperator; x₀ is prior=, and a ParametricOperator has its own start")
+    if isinstance(A, ParametricOperator):
+        return variable_projection(A, y, filter, rule, prepare, **options)
     return prepare(shaped_like(A, y), **options).solve(y, filter, rule)
 
 

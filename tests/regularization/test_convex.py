@@ -224,7 +224,8 @@ def test_bad_input(options, message):
 @pytest.mark.parametrize("call", [sip.solve, sip.path, sip.iterate])
 def test_signatures_show_every_option(call):
     def keywords(function):
-        return {p.name: p.default for p in inspect.signature(function).parameters.values() if p.kind == p.KEYWORD_ONLY}
+        parameters = inspect.signature(function).parameters.values()
+        return {p.name: p.default for p in parameters if p.kind == p.KEYWORD_ONLY and p.name != "start"}
 
     assert keywords(call) == keywords(sip.prepare)
     assert list(keywords(call)) == list(Options.__annotations__)

@@ -1,0 +1,1 @@
+"""The unknown settings θ of a `ParametricOperator`."""

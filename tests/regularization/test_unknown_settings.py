@@ -1,0 +1,112 @@
+"""Operators with unknown settings."""
+
+import pickle
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from scipy import optimize
+
+import spectral_ip as sip
+
+t, s = np.linspace(0, 1, 24), np.linspace(0, 1, 80)[:, None]
+TRUTH = np.exp(-((t - 0.5) ** 2) / 0.02)
+NOISE = np.random.default_rng(0).standard_normal(len(s))
+
+
+def damped(decay):
+    return (0.7 + 0.3 * np.cos(40 * s * (0.3 + t))) * np.exp(-decay * s) / len(t)
+
+
+def exponentials(rates):
+    return np.exp(-s * rates)
+
+
+Y = damped(1.0) @ TRUTH + 1e-3 * NOISE
+
+
+def test_few_unknowns_give_classical_nonlinear_least_squares():
+    y = exponentials([2, 12]) @ [1, 2] + 2e-3 * NOISE
+    found, covariance = optimize.curve_fit(lambda _, *p: exponentials(p[:2]) @ p[2:], s, y, [2, 12, 1, 2])
+    sol, std = sip.solve(sip.ParametricOperator(exponentials, [1, 20]), y), np.sqrt(covariance.diagonal())
+    assert (abs(np.r_[sol.theta, sol.x] - found) < 0.2 * std).all()
+    np.testing.assert_allclose(np.r_[sol.theta_std, sol.std()], std, rtol=0.1)
+    assert sol.theta_covariance[0, 1] == pytest.approx(covariance[0, 1], rel=0.2)
+    assert (sip.solve(exponentials(sol.theta), y).std() < std[2:] / 2).all()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"bounds": (0, None)}, {"noise": 1e-3, "filter": "tsvd"}, {"nuisance": np.sin(50 * s[:, 0])}],
+    ids=lambda options: "-".join(options),
+)
+def test_a_decay_is_found(options):
+    sol = sip.solve(sip.ParametricOperator(damped, 3.0), Y, **options)
+    assert abs(sol.theta - 1) < 2.5 * sol.theta_std < 0.03
+    np.testing.assert_allclose(sol.x, sip.solve(damped(sol.theta), Y, **options).x)
+
+
+def test_units_do_not_matter():
+    sol = sip.solve(sip.ParametricOperator(damped, 3.0), Y)
+    other = sip.solve(sip.ParametricOperator(lambda k: 1e9 * damped(k * 1e7), 3e-7), 1e-6 * Y)
+    assert other.theta * 1e7 == pytest.approx(sol.theta, abs=0.02 * sol.theta_std)
+    assert other.theta_std * 1e7 == pytest.approx(sol.theta_std, rel=0.02)
+    np.testing.assert_allclose(other.std() * 1e15, sol.std(), rtol=0.05)
+
+
+def test_what_the_data_cannot_tell_gets_a_wide_error():
+    B = sip.ParametricOperator(lambda p: p[1] * damped(p[0]), [2, 1, 1], ([0, 0.5, 0], [5, 2, 10]))
+    sol = sip.solve(B, Y)
+    assert sol.theta_std[0] < 0.02
+    assert (sol.theta - 2 * sol.theta_std <= B.lower + 1e-9)[1:].all()
+    assert (sol.theta + 2 * sol.theta_std >= B.upper - 1e-9)[1:].all()
+    assert sol.std().max() > 0.2 * sol.x.max()
+
+
+def test_the_width_of_a_gaussian_blur_of_a_gaussian_peak_is_left_open():
+    B = sip.ParametricOperator(lambda w: np.exp(-((s - t) ** 2) / 2 / w**2) / w, 0.1, (0.01, 0.3))
+    sol = sip.solve(B, B(0.07) @ TRUTH + 0.1 * NOISE)
+    assert abs(sol.theta - 0.07) < 2 * sol.theta_std
+    band = sol.band()
+    assert np.mean((band.lower < TRUTH) & (band.upper > TRUTH)) > 0.9
+
+
+def test_the_lowest_of_many_minima_is_found():
+    B = sip.ParametricOperator(lambda w: np.c_[np.cos(w * s), np.sin(w * s)], 15, (5, 150))
+    sol = sip.solve(B, np.cos(97 * s[:, 0] + 1) + 0.1 * NOISE)
+    assert abs(sol.theta - 97) < 3 * sol.theta_std < 0.3
+
+
+def test_settings_without_an_operator_are_stepped_round():
+    sol = sip.solve(sip.ParametricOperator(lambda k: damped(np.sqrt(k)), 50.0), Y)
+    assert abs(sol.theta - 1) < 2.5 * sol.theta_std < 0.06
+
+
+def test_equal_bounds_fix_a_setting():
+    sol = sip.solve(sip.ParametricOperator(damped, 1.0, (1, 1)), Y)
+    assert sol.theta_std == 0
+    np.testing.assert_allclose(sol.std(), sip.solve(damped(1.0), Y).std())
+
+
+def test_a_search_that_is_cut_short_carries_its_last_solution():
+    with pytest.raises(sip.ConvergenceError, match="does not settle") as caught:
+        sip.solve(sip.ParametricOperator(damped, 30.0), Y, max_steps=2)
+    last = pickle.loads(pickle.dumps(caught.value.solution))
+    assert last.theta < 30
+    np.testing.assert_array_equal(sip.plot.history(last).lines[0].get_ydata(), last.history["deviance"])
+    plt.close("all")
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: sip.ParametricOperator(damped, 3.0, (0, 1)), "outside its bounds"),
+        (lambda: sip.ParametricOperator(damped(1), 3.0), "must be a function"),
+        (lambda: sip.solve(sip.ParametricOperator(damped, 3.0), np.c_[Y, Y]), "one right-hand side"),
+        (lambda: sip.solve(sip.ParametricOperator(lambda k: damped(k)[:, : int(k)], 3.0), Y), "keep its spaces"),
+        (lambda: sip.prepare(sip.ParametricOperator(damped, 3.0)), "not a linear"),
+    ],
+)
+def test_mistakes_are_named(call, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        call()
