@@ -50,16 +50,17 @@ class Default(Rule):
         beyond = count - spectrum.free - spectrum.trace.sum() - spectrum.missing
         return lambda c: cross_validation(c.misfit, c.residual_dof + beyond, count)
 
-    def bound(self, family: Family) -> Criterion:
-        """Return the criterion for one family. A filter's likelihood is that of Tikhonov's with λ = 1/sup g."""
-        error, spectrum = self.error(family), family.spectrum
+    def steady(self, errors: Array, c: Candidates) -> Array:
+        """Return the criterion from those errors. A filter's likelihood is that of Tikhonov's with λ = 1/sup g."""
+        spectrum = c.family.spectrum
         measures = Measures(spectrum.s, spectrum.trace, spectrum.data, spectrum.outside)
+        values = steadied(errors, *measures.likelihood(gain(c)), self.examples.observations, spectrum.free)
+        return pooled(values, sizes(c.family)) if self.shared else values
 
-        def criterion(c: Candidates) -> Array:
-            values = steadied(error(c), *measures.likelihood(gain(c)), self.examples.observations, spectrum.free)
-            return pooled(values, sizes(family)) if self.shared else values
-
-        return criterion
+    def bound(self, family: Family) -> Criterion:
+        """Return the criterion for one family."""
+        error = self.error(family)
+        return lambda c: self.steady(error(c), c)
 
     def criterion(self, c: Candidates) -> Array:
         return self.bound(c.family)(c)

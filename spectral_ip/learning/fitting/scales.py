@@ -20,29 +20,39 @@ _MARGIN = 3.0
 """The logarithm of the odds by which own scales must beat a common one."""
 _LOG_NOISE = (-18.0, 6.0)
 """The range of the noise's variance over the kernel's."""
+_SHARES = (0.75, 1.0)
+"""How far the log scales are moved from the common one towards the most likely ones."""
 
 
-def with_column_scales(
+def likely_kernels(
     kernel: Radial, examples: Block, counts: Array, intercept: bool, lam: float, lam_given: bool
-) -> Radial:
-    """Return the kernel with the most likely scales, starting from its own and from λ.
+) -> list[tuple[Radial, float]]:
+    """Return kernels that the likelihood supports, each with the number of scales that were fitted for it.
 
-    One common factor is fitted first. The columns get scales of their own only if those are clearly more likely.
+    The first has the most likely common factor on the given σ. Others follow only if scales of the columns' own are
+    clearly more likely. The search starts from this λ.
     """
     lengths = np.full(examples.x.shape[1], kernel.sigma)
     used = np.isfinite(lengths) & (np.ptp(examples.x, axis=0) > 0)
     evidence = _Evidence.of(kernel, examples, counts, used, intercept)
+
+    def scaled(logs: Array) -> Radial:
+        sigma = lengths.copy()
+        # On a grid, so that rounding error does not move the answer.
+        sigma[used] *= 2 ** (np.round(32 * logs / np.log(2)) / 32)
+        return replace(kernel, sigma=sigma if np.ndim(kernel.sigma) else sigma[0])
+
     noise = np.log(np.clip(lam * (counts @ evidence.weights), *np.exp(_LOG_NOISE)))
     # A given λ fixes the noise, with the weights as precisions.
     ranges = [(noise, noise), (1, 1)] if lam_given else [_LOG_NOISE, (0, 1)]
-    value, found = evidence.minimum(np.array([np.clip(noise, -12, 2), 0.5, 0]), ranges, 6)
-    logs = np.full(used.sum(), found[2])
-    if len(logs) > 1:
-        own_value, own = _own_scales(evidence, found, ranges)
-        logs = own if own_value + _MARGIN < value else logs
-    # On a grid, so that rounding error does not move the answer.
-    lengths[used] *= 2 ** (np.round(32 * logs / np.log(2)) / 32)
-    return replace(kernel, sigma=lengths if np.ndim(kernel.sigma) else lengths[0])
+    value, common = evidence.minimum(np.array([np.clip(noise, -12, 2), 0.5, 0]), ranges, 6)
+    kernels = [(scaled(common[2]), 0.0)]
+    if used.sum() > 1:
+        own_value, own = _own_scales(evidence, common, ranges)
+        if own_value + _MARGIN < value:
+            fitted = np.isfinite(own).sum()
+            kernels += [(scaled(common[2] + share * (own - common[2])), share * fitted) for share in _SHARES]
+    return kernels
 
 
 def _own_scales(evidence: "_Evidence", common: Array, ranges: list[tuple[float, float]]) -> tuple[float, Array]:

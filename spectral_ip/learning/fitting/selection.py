@@ -10,8 +10,8 @@ from spectral_ip.kernels.radial import Radial
 from spectral_ip.learning.fitting.copies import Distinct
 from spectral_ip.learning.fitting.examples import Block, Examples, first_distinct, spreads, standardised
 from spectral_ip.learning.fitting.nystrom import Span, Stream
-from spectral_ip.learning.fitting.scales import with_column_scales
-from spectral_ip.learning.fitting.task import Task
+from spectral_ip.learning.fitting.scales import likely_kernels
+from spectral_ip.learning.fitting.task import Score, Task
 from spectral_ip.linalg.arrays import Array, magnitudes
 
 _SAMPLE, _PATCH, _JURY = 1000, 500, 20_000
@@ -60,7 +60,7 @@ class Tuner:
 
         def score(kernel: Radial) -> float:
             stream = Stream.of(Span.of(kernel, points), jury, pool[: 2 * len(points)], self.intercept)
-            return Task.summed(stream, self.intercept).score(self._ridge)[0]
+            return Task.summed(stream, self.intercept).score(self._ridge).criterion
 
         return min(kernel, local, key=score)
 
@@ -78,8 +78,25 @@ class Tuner:
         if not (self.by_column and np.ptp(examples.y, axis=0).all() and _distances(examples, kernel)):
             return self._best_multiple(kernel, sample, few)[0]
         kernel, lam = self._best_multiple(kernel, sample, None, finest=1)
-        kernel = with_column_scales(kernel, examples, counts, self.intercept, lam, self._ridge.parameter is not None)
+        likely = likely_kernels(kernel, examples, counts, self.intercept, lam, self._ridge.parameter is not None)
+        kernel = self._confirmed(likely, sample)
         return kernel if few is None else self._best_multiple(kernel, sample, few)[0]
+
+    def _confirmed(self, likely: list[tuple[Radial, float]], sample: Distinct) -> Radial:
+        """Return the kernel with the least leave-one-out error, after a charge for each scale that was fitted.
+
+        Where the noise is uneven, the likelihood gains most from scales that fit the quiet examples closely, and the
+        error may grow. The charge is twice Akaike's, as a few examples then decide; see `validation/tables.py`.
+        """
+        if len(likely) == 1:
+            return likely[0][0]
+        sample = _with_varying_outputs(sample).without_copies()
+
+        def charged(kernel: Radial, scales: float) -> float:
+            log_error = Task.of(kernel, sample, self.intercept).score(self._ridge).log_error
+            return log_error + 4 * scales / sample.observations.independent
+
+        return min(likely, key=lambda one: charged(*one))[0]
 
     def _best_multiple(
         self, kernel: Radial, sample: Distinct, centers: Array | None, finest: float = 0.5
@@ -97,19 +114,19 @@ class Tuner:
         def at(octave: float) -> Radial:
             return replace(kernel, sigma=np.multiply(kernel.sigma, typical * 2**octave))
 
-        def score(octave: float) -> tuple[float, float]:
+        def score(octave: float) -> Score:
             basis = at(octave) if centers is None else Span.of(at(octave), centers)
             return Task.of(basis, sample, self.intercept).score(self._ridge)
 
         span = 4 + max(np.ceil(np.log2(typical / nearest) - 1e-6), 0)
         step = np.ceil(span / _MOST_BANDWIDTHS)
         scores = {octave: score(octave) for octave in np.arange(3, 2.5 - span, -step)}
-        best = min(scores, key=lambda octave: scores[octave][0])
+        best = min(scores, key=lambda octave: scores[octave].criterion)
         while step > finest:
             step /= 2
             scores |= {octave: score(octave) for octave in (best + step, best - step)}
-            best = min(scores, key=lambda octave: scores[octave][0])
-        return at(best), scores[best][1]
+            best = min(scores, key=lambda octave: scores[octave].criterion)
+        return at(best), scores[best].lam
 
 
 def _with_varying_outputs(sample: Distinct) -> Distinct:

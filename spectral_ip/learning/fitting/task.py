@@ -4,7 +4,7 @@ import contextlib
 import functools
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,6 +33,14 @@ DECOMPOSED_UP_TO = 6000
 _FACTORED_FROM = 1100
 """The order from which Cholesky factors clearly beat the eigenvectors at choosing λ."""
 _FEW_OUTPUTS = 4
+
+
+class Score(NamedTuple):
+    """The logarithms of the default criterion and of the estimated test error, averaged over the outputs, and λ."""
+
+    criterion: float
+    log_error: float
+    lam: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,17 +122,20 @@ class Task:
             coefficients = x.coefficients if len(x.centers) else np.zeros((len(self.y), x.shape[1]))
         return self._model(coefficients, np.zeros(coefficients.shape[1]) if terms is None else terms[0])
 
-    def score(self, filter: Filter) -> tuple[float, float]:
-        """Return the least logarithm of the default criterion, summed over the outputs, and a typical λ there."""
+    def score(self, filter: Filter) -> Score:
+        """Return how well the filter does at its parameter, or at the default rule's."""
         given = filter.parameter is not None
         (fit,) = self.problem.fits(self.y, filter if given else filter.at(1.0))
-        family = fit.family
+        family, rule = fit.family, Default(self.examples, leave_out=True)
         p = fit.choice.p[:1] if given else family.grid(4)
         with np.errstate(all="ignore"):
-            values = Default(self.examples, leave_out=True).bound(family)(family.at(p[:, None]))
-        lam = np.median(family.parameters(p[values.argmin(axis=0)]))
+            candidates = family.at(p[:, None])
+            errors = rule.error(family)(candidates)
+            values = rule.steady(errors, candidates)
+        best = values.argmin(axis=0)
         # Differences at rounding level must not decide, or the units of the data would.
-        return round(np.log(values.min(axis=0) + 1e-13).sum(), 6), float(lam)
+        criterion, error = (np.log(a[best, range(len(best))] + 1e-13).mean().round(6) for a in (values, errors))
+        return Score(criterion, error, float(np.median(family.parameters(p[best]))))
 
     def _model(self, coefficients: Array, intercept: Array) -> Model:
         centers = self.design.x if isinstance(self.design, AtPoints) else self.design.span.centers
