@@ -113,7 +113,7 @@ def test_noise_stays_out_of_reach_when_the_centres_span_the_constant(sigma, rule
     x = np.random.default_rng(1).uniform(size=(20_000, 1))
     truth = np.sin(20 * x[:, 0])
     y = truth + normal(0, 20_000)
-    model = SpectralRegressor(k.Gaussian(sigma), rule=rule).fit(x, y)
+    model = SpectralRegressor(k.Gaussian(sigma), rule=rule, n_centers=1000).fit(x, y)
     assert np.std(model.predict(x) - truth) < 0.07
     assert model.path(x, y).errors.min() == pytest.approx(1, abs=0.03)
 

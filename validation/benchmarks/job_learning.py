@@ -27,27 +27,47 @@ def regressor(width, **options):
     return sip.learning.SpectralRegressor(sip.kernels.Gaussian(np.sqrt(width)), **options)
 
 
-def beside_grid_search(name, dimension, width, target):
+def ridge(width, **options):
     from sklearn.kernel_ridge import KernelRidge
+
+    return KernelRidge(kernel="rbf", gamma=1 / width, **options)
+
+
+def beside_grid_search(name, ours, model, width, target, slack):
     from sklearn.model_selection import GridSearchCV
 
+    dimension = model.n_features_in_
     x, y = examples(4000, dimension, 0)
-    ours, model = timed(lambda: regressor(width).fit(x, y), repeats=9 if dimension == 2 else 3)
-    ridge = KernelRidge(kernel="rbf", gamma=1 / width)
-    search = GridSearchCV(ridge, {"alpha": np.logspace(-6, 1, 20)}, cv=5)
-    peer, _ = timed(lambda: search.fit(x, y), repeats=1, warm_up=lambda: ridge.fit(x, y))
+    search = GridSearchCV(ridge(width), {"alpha": np.logspace(-6, 1, 20)}, cv=5)
+    peer, _ = timed(lambda: search.fit(x, y), repeats=1, warm_up=lambda: ridge(width).fit(x, y))
     ratio = squared_error(model, dimension) / squared_error(search, dimension)
-    return Row(name, ours, "`GridSearchCV(KernelRidge)`", peer, target, f"test error {ratio:.3f}×", ratio < 1.1)
+    return Row(name, ours, "`GridSearchCV(KernelRidge)`", peer, target, f"test error {ratio:.3f}×", ratio < slack)
+
+
+def first_fit():
+    (x, y), model = examples(4000, 2, 0), regressor(2)
+    return timed(lambda: model.fit(x, y), repeats=1, warm_up=int)
 
 
 @job("kernel-path")
 def kernel_path():
-    yield beside_grid_search("kernel-path", 2, 2, 200)
+    times, models = zip(*(alone(first_fit) for _ in range(3)), strict=True)
+    yield beside_grid_search("kernel-path", np.median(times), models[0], 2, 200, 1.1)
 
 
 @job("kernel-full")
 def kernel_full():
-    yield beside_grid_search("kernel-full", 10, 20, 7)
+    x, y = examples(4000, 10, 0)
+    yield beside_grid_search("kernel-full", *timed(lambda: regressor(20).fit(x, y), repeats=3), 20, 18, 1.02)
+
+
+@job("kernel-fixed")
+def kernel_fixed():
+    (x, y), new = examples(4000, 10, 0), examples(2000, 10, 1)[0]
+    ours, model = timed(lambda: regressor(20, lam=1e-5, fit_intercept=False).fit(x, y))
+    peer, expected = timed(lambda: ridge(20, alpha=4000 * 1e-5).fit(x, y), repeats=3)
+    gap = relative_error(model.predict(new), expected.predict(new))
+    yield Row("kernel-fixed", ours, "`KernelRidge`", peer, 1, f"{gap:.0e} from `KernelRidge`", gap < 1e-9)
 
 
 def peak_memory():
@@ -69,14 +89,14 @@ def pipeline(size, centers, lam):
     from sklearn.linear_model import Ridge
 
     x, y = examples(size, 8, 0)
-    features, ridge = Nystroem(gamma=1 / 16, n_components=len(centers)), Ridge(alpha=size * lam)
+    features, linear = Nystroem(gamma=1 / 16, n_components=len(centers)), Ridge(alpha=size * lam)
 
     def fit(count):
-        ridge.fit(features.fit(centers).transform(x[:count]), y[:count])
+        linear.fit(features.fit(centers).transform(x[:count]), y[:count])
 
     seconds, _ = timed(lambda: fit(size), 1, lambda: fit(20_000))
     x, y = examples(20_000, 8, 1)
-    return seconds, peak_memory(), np.mean((ridge.predict(features.transform(x)) - y) ** 2)
+    return seconds, peak_memory(), np.mean((linear.predict(features.transform(x)) - y) ** 2)
 
 
 def alone(function, *arguments):
@@ -103,6 +123,30 @@ def nystrom():
     check = f"{beyond:.2f} GB beyond the data, against {before:.2f}"
     good = beyond < 1.2 * before and seconds < 12 * ours and squared_error(model, 8) < 1.02 * peer_error
     yield Row("nystrom ×10", seconds, "ten times `nystrom`", 10 * ours, None, check, good)
+
+
+def intricate(size, seed):
+    """Examples of a function with kinks and interactions, which thousands of centres do not exhaust."""
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal((size, 8))
+    f = np.sin(x[:, 0] * x[:, 1]) + np.cos(x[:, 2] + x[:, 3]) * x[:, 4] + np.abs(x[:, 5:]).sum(axis=1) / 2
+    return x, f + 0.1 * rng.standard_normal(size)
+
+
+def on_centers(count, solver):
+    (x, y), (new, expected) = intricate(200_000, 0), intricate(20_000, 1)
+    model = regressor(9, n_centers=count, centers="leverage", solver=solver)
+    seconds, _ = timed(lambda: model.fit(x, y), repeats=1, warm_up=int)
+    return seconds, peak_memory(), np.mean((model.predict(new) - expected) ** 2), model.method_.split(", ")[-1]
+
+
+@job("falkon")
+def falkon():
+    ours, memory, error, steps = alone(on_centers, 10_000, "falkon")
+    peer, peer_memory, peer_error, _ = alone(on_centers, 3000, "direct")
+    name = f"the direct route on 3,000 centres, {peer_memory:.1f} GB"
+    check = f"{memory:.1f} GB; {steps}; test error {error:.4f} against {peer_error:.4f}"
+    yield Row("falkon", ours, name, peer, None, check, error < peer_error and memory < 2)
 
 
 @job("kernel-product")

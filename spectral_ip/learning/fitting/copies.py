@@ -11,12 +11,17 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from spectral_ip.learning.fitting.examples import Block, distinct_rows, standardised
-from spectral_ip.linalg.arrays import SINGLE, Array
+from spectral_ip.linalg.arrays import Array
 from spectral_ip.linalg.threads import row_blocks, thread_budget
 
 _APART = 4.0
 """Near copies are this many times closer to one another than to any other example."""
-_MOST_COPIES = 20
+_FEW_COPIES, _MOST_COPIES = 20, 200
+"""A group of more than the first number must be further apart, in proportion to its size."""
+_CROWDED = 0.05
+"""Larger groups are sought only where the nearest few examples lie within this many standard deviations."""
+_ROUNDED = 0.03
+"""At the same x, outputs within this many standard deviations may be one measurement, rounded twice."""
 _MOST_PINS = 5
 _SEARCH_DIMENSIONS = 6
 
@@ -84,9 +89,8 @@ class Distinct:
     def independent(self) -> tuple[Block, Array]:
         """One example for each group, with the group's weight, and how many observations each stands for."""
         block, first = self.block, np.unique(self.group, return_index=True)[1]
-        counts = np.zeros(len(first))
-        np.maximum.at(counts, self.group, _real_repeats(block.x, self.rows, self.copies))
-        return Block(block.x[first], block.y[first], np.bincount(self.group, block.weights)), counts
+        weights, rows, copies = (np.bincount(self.group, each) for each in (block.weights, self.rows, self.copies))
+        return Block(block.x[first], block.y[first], weights), _real_repeats(block.x[first], rows, copies)
 
     def without_copies(self) -> "Distinct":
         """Return the independent examples with tempered weights, as examples in which no more copies are sought."""
@@ -126,7 +130,7 @@ def tempered(block: Block, counts: Array) -> Array:
 
 
 def _real_repeats(x: Array, rows: Array, copies: Array) -> Array:
-    """Return how many of each example's exact copies are observations in their own right.
+    """Return how many of each example's copies are observations in their own right.
 
     They are as far as chance explains them: rows of a few categorical columns must repeat, and rows of measurements
     do not. They all are where the same x also occurs with another y; and if that is the rule, the examples are a table
@@ -149,25 +153,32 @@ def _real_repeats(x: Array, rows: Array, copies: Array) -> Array:
 
 def _originals(x: Array, y: Array) -> Array:
     """Return for each example the first of its near copies, which may be itself."""
-    size, d = x.shape
-    own, most = np.arange(size), min(_MOST_COPIES, size // 10)
+    originals, most = np.arange(len(x)), min(_MOST_COPIES, len(x) // 10)
     if most < 2:
-        return own
+        return originals
     points = standardised(np.hstack([x, y]))
     shadows = points
     if points.shape[1] > _SEARCH_DIMENSIONS:
         # A tree is slow in many dimensions, and copies stay together in any projection.
         shadows = points @ np.random.default_rng(0).standard_normal((points.shape[1], _SEARCH_DIMENSIONS))
-    neighbours = KDTree(shadows).query(shadows, most + 1, workers=thread_budget() if size > 2000 else 1)[1]
-    originals = own.copy()
-    for rows in row_blocks(size, max(2**17 // (most * points.shape[1]), 1)):
-        near = neighbours[rows]
-        steps = points[near] - points[rows, None]
-        in_x, in_y = (np.einsum("ijk,ijk->ij", part, part) for part in np.split(steps, [d], axis=2))
-        squares = np.sort(in_x + in_y, axis=1)
-        before_gap = squares[:, 1:] > _APART**2 * squares[:, :-1]
-        radius = np.where(before_gap, squares[:, :-1], 0).max(axis=1, keepdims=True)
-        # A repeated measurement differs in y far more than in x. It is the best evidence of the noise that there is.
-        is_copy = (in_x + in_y <= radius) & (in_y <= 100 * in_x + (10 * SINGLE) ** 2)
-        originals[rows] = np.where(is_copy, near, own[rows, None]).min(axis=1)
+    tree, sought = KDTree(shadows), np.arange(len(x))
+    for count in sorted({min(_FEW_COPIES, most), most}):
+        reach = np.empty(len(sought))
+        for part in row_blocks(len(sought), max(2**19 // (count * points.shape[1]), 1)):
+            rows = sought[part]
+            near = tree.query(shadows[rows], count + 1, workers=thread_budget() if len(rows) > 2000 else 1)[1]
+            is_copy, reach[part] = _copies_among(points[near] - points[rows, None], x.shape[1])
+            originals[rows] = np.where(is_copy, near, rows[:, None]).min(axis=1)
+        sought = sought[reach < _CROWDED * np.sqrt(points.shape[1])]
     return np.asarray(originals[originals])
+
+
+def _copies_among(steps: Array, d: int) -> tuple[Array, Array]:
+    """Return which of each example's steps to its neighbours lead to copies, and the longest. x has d coordinates."""
+    in_x, in_y = (np.einsum("ijk,ijk->ij", part, part) for part in np.split(steps, [d], axis=2))
+    squares = np.sort(in_x + in_y, axis=1)
+    apart = _APART * (np.arange(1, squares.shape[1]) / _FEW_COPIES).clip(1)
+    before_gap = squares[:, 1:] > apart**2 * squares[:, :-1]
+    radius = np.where(before_gap, squares[:, :-1], 0).max(axis=1, keepdims=True)
+    # A repeated measurement differs in y far more than in x. It is the best evidence of the noise that there is.
+    return (in_x + in_y <= radius) & (in_y <= 100 * in_x + _ROUNDED**2), np.sqrt(squares[:, -1])

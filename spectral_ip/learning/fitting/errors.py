@@ -111,6 +111,8 @@ class Errors(ABC):
     @cached_property
     def spread(self) -> Spread:
         block, counts, errors, variances = self.left_out
+        if counts.sum() < 2:
+            raise ValueError("return_std needs at least two different examples, to tell the size of the noise")
         weights, count = tempered(block, counts), self.examples.observations.effective
         scaled = np.abs(errors) / np.sqrt(variances)
         # Where the errors are not normal, 95% intervals need the quantile and wider ones the mean square.

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from spectral_ip.kernels import Kernel
 from spectral_ip.kernels.custom import checked_diagonal, checked_gram
@@ -34,13 +34,14 @@ _PROBE_WEIGHT = 0.01
 
 
 class Preconditioner:
-    """TᵀT = K(Z, Z) and LLᵀ = T·diag(shares)·Tᵀ + λ, in the two triangles of one array.
+    """TᵀT = K(Z, Z) and LLᵀ = T·diag(shares)·Tᵀ + μ, in the two triangles of one array.
 
-    φ(x) = T⁻ᵀK(Z, x) is an orthonormal basis of the span, and LLᵀ is A*A + λ with the centres standing in for the
-    examples. T is held with a unit diagonal, which leaves the array's diagonal to L.
+    φ(x) = T⁻ᵀK(Z, x) is an orthonormal basis of the span, and LLᵀ is A*A + μ with the centres in place of the
+    examples. They give only its larger eigenvalues well, so μ is λ plus the geometric mean of them all. Where the
+    centres are few for λ, that halves the steps. T is held with a unit diagonal, which leaves the diagonal to L.
     """
 
-    def __init__(self, kernel: Kernel, centers: Centers) -> None:
+    def __init__(self, kernel: Kernel, centers: Centers, intercept: bool) -> None:
         points, self._shares = centers
         count = len(points)
         require_memory(1.1 * count**2, f"a fit on {count:,} centres", "lower n_centers")
@@ -48,23 +49,31 @@ class Preconditioner:
         if not kernel.proven:
             checked_gram(kernel, points[:2000])
         # Centres that add nothing above rounding level stay, and this much more penalty keeps them harmless.
-        jitter = (count * EPS if kernel.proven else SINGLE) * gram.diagonal().max()
+        largest = gram.diagonal().max()
+        jitter = (count * EPS if kernel.proven else SINGLE) * largest
         for j in range(count):
             gram[j, j:] = gram[j:, j]
             gram[j, j] += jitter
         self._both = _factor(gram, lower=False)
         self._pivots = self._both.diagonal().copy()[:, None]
+        self._mean = blas.dtrmv(self._both, self._shares) if intercept else None
         self._both /= self._pivots
+        logs = 2 * np.log(self._pivots[:, 0]) + np.log(self._shares.clip(EPS / count))
+        self._unresolved, self._mu = np.exp(logs.mean()) + count * EPS * largest, np.inf
 
     def shift(self, lam: float) -> None:
-        """Make L for this λ."""
-        both, roots = self._both, np.sqrt(self._shares)
+        """Make L for this λ, unless the present one serves."""
+        both, roots, mu = self._both, np.sqrt(self._shares), lam + self._unresolved
+        if self._mu / 2 < mu < 2 * self._mu:
+            return
         for j in range(len(both)):
             both[j, j] = 1
             both[j:, j] = both[j, j:] * roots[j:] * self._pivots[j]
         both = lapack.dlauum(both, lower=True, overwrite_c=True)[0]
-        both[np.diag_indices(len(both))] += lam
-        self._both = _factor(both, lower=True)
+        if self._mean is not None:
+            both = blas.dsyr(-1.0, self._mean, lower=True, a=both, overwrite_a=True)
+        both[np.diag_indices(len(both))] += mu
+        self._both, self._mu = _factor(both, lower=True), mu
 
     def coefficients(self, theta: Array) -> Array:
         """Return T⁻¹θ, the coefficients at the centres of the function θᵀφ."""
@@ -78,9 +87,13 @@ class Preconditioner:
         """Return L⁻¹·block, or L⁻ᵀ·block."""
         return np.asarray(lapack.dtrtrs(self._both, block, lower=True, trans=trans)[0])
 
+    def undo_half(self, block: Array) -> Array:
+        """Return Lᵀ·block."""
+        return np.asarray(blas.dtrmm(1.0, self._both, block, lower=True, trans_a=True))
+
 
 class Trial(NamedTuple):
-    """The fit at one λ: θ, and for each output ‖residual‖² + λ‖θ‖² and ‖residual‖²."""
+    """The fit at one λ: θ with a last column for the probe, and for each output ‖residual‖² + λ‖θ‖² and ‖residual‖²."""
 
     theta: Array
     energy: Array
@@ -94,7 +107,7 @@ class Falkon:
     def __init__(self, kernel: Kernel, centers: Centers, examples: Examples, intercept: bool, rows: int | None) -> None:
         self.kernel, self.centers, self.examples, self.steps = kernel, centers, examples, 0
         count = len(centers.points)
-        self._factors, self._rows = Preconditioner(kernel, centers), rows or max(2**19 // count, 64)
+        self._factors, self._rows = Preconditioner(kernel, centers, intercept), rows or max(2**19 // count, 64)
         self.sample: Sample = self._total(functools.partial(Sample.of, centers=count), max(8 * count, 2**14))
         kept = self.sample.kept.block
         self._shift = np.median(kept.y, axis=0) * intercept
@@ -109,7 +122,9 @@ class Falkon:
     def fit(self, lams: Array, given: bool, shared: bool) -> Fitted:
         """Return the fit at the first λ if it is given; otherwise choose each output's, starting near these."""
         centre = float(np.median(lams))
-        trials, best = (self._solve(centre, [0]), np.zeros(len(lams), int)) if given else self._search(centre, shared)
+        trials, best = (
+            (self._solve(centre, [0], {}), np.zeros(len(lams), int)) if given else self._search(centre, shared)
+        )
         theta = np.column_stack([trials[level].theta[:, j] for j, level in enumerate(best)])
         coefficients = self._factors.coefficients(theta)
         intercept = (self._mean_y - self._mean_k[:, 0] @ coefficients) * self._scale + self._shift
@@ -124,10 +139,10 @@ class Falkon:
         stays above.
         """
         trials: dict[int, Trial] = {}
-        levels, failed = [-1, 0, 1], False
+        levels, failed = [-1, 0, 1, 2], False
         while True:
             try:
-                trials |= self._solve(centre, levels)
+                trials |= self._solve(centre, levels, trials)
             except ConvergenceError:
                 if not trials and centre * _RATIO ** levels[0] > self._kappa:
                     raise
@@ -159,11 +174,11 @@ class Falkon:
             return best, [levels[0] - step for step in (3, 2, 1)]
         return best, None
 
-    def _solve(self, centre: float, levels: list[int]) -> dict[int, Trial]:
+    def _solve(self, centre: float, levels: list[int], known: dict[int, Trial]) -> dict[int, Trial]:
         """Solve at λ = centre·ratio^level for several levels, as one system, so that they share each pass."""
         factors, (count, outputs) = self._factors, self._right.shape
         lams = centre * _RATIO ** np.array(levels)
-        factors.shift(lams[len(lams) // 2])
+        factors.shift(lams.mean())
         probe = np.random.default_rng(0).choice([-1.0, 1.0], (count, 1))
         right = factors.half(np.hstack([self._right, probe]))
         units = np.linalg.norm(right, axis=0) / np.r_[np.ones(outputs), _PROBE_WEIGHT]
@@ -176,9 +191,15 @@ class Falkon:
 
         # The error is then about that of one degree of freedom, when the noise is as small as λ says.
         tolerance = float(np.clip(np.sqrt(lams.min() / self._kappa), 1e-7, 1e-3))
+        # A λ that was given asks for one definite function, so that gets a further digit.
+        tolerance /= 10 if len(levels) == 1 else 1
+        start = None
+        if known:
+            nearest = known[min(known, key=lambda level: abs(level - levels[0]))]
+            start = np.tile(factors.undo_half(nearest.theta) / units, len(lams)).reshape(-1, 1)
         with progress_bar("fitting", None, "passes") as bar:
             stacked = np.tile(right / units, len(lams)).reshape(-1, 1)
-            found = conjugate_gradients(normal, stacked, tolerance, _MOST_STEPS, tick=bar.update)
+            found = conjugate_gradients(normal, stacked, tolerance, _MOST_STEPS, start, tick=bar.update)
         self.steps += found.steps
         if not found.converged:
             raise ConvergenceError(
@@ -192,7 +213,7 @@ class Falkon:
             energy = (self._energy - np.einsum("ij,ij->j", self._right, theta)).clip(EPS * self._energy)
             misfit = (energy - lam * np.square(theta).sum(axis=0)).clip(EPS * self._energy)
             dof = self._free + max(count - lam * (probe[:, 0] @ block[:, outputs]), 0)
-            trials[level] = Trial(theta, energy, misfit, dof)
+            trials[level] = Trial(block, energy, misfit, dof)
         return trials
 
     def _normal(self, theta: Array) -> Array:
@@ -232,8 +253,9 @@ class _Product:
 
     def __call__(self, block: Block) -> Array:
         K = _values(self.kernel, block.x, self.centers)
-        values = self.coefficients.T @ K.T - self.means[:, None]
-        return np.asarray(((values * block.weights) @ K).T)
+        # In these layouts BLAS is twice as fast on so few columns.
+        values = K @ np.asfortranarray(self.coefficients) - self.means
+        return np.asarray(((values.T * block.weights) @ K).T)
 
 
 def _values(kernel: Kernel, x: Array, centers: Array) -> Array:

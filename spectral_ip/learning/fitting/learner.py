@@ -189,8 +189,11 @@ class Learner:
             return size if forced else None
         wanted = max(int(_CENTERS_PER_DIMENSION * pilot.dimension), LEAST_CENTERS)
         # Two matrices of this order take a quarter of the memory.
-        most = int(min(MOST_CENTERS, np.sqrt(physical_memory() / 64)))
-        if self._is_ridge and pilot.kernel.proven and not forced and size <= min(most, _PILOT_PER_CENTER * wanted):
+        room = int(np.sqrt(physical_memory() / 64))
+        most = min(MOST_CENTERS, room)
+        # Up to here a Cholesky factor for all the examples costs less than the passes over them would.
+        exact_up_to = min(room, 1.5 * MOST_CENTERS, 4 * wanted)
+        if self._is_ridge and pilot.kernel.proven and not forced and size <= exact_up_to:
             return None
         return min(wanted, size, most if self._iterates(most, may_iterate) else DIRECT_UP_TO)
 

@@ -84,8 +84,8 @@ def _parts_left_out(examples: Distinct) -> Array:
     chance makes are let be.
     """
     (block, counts), group = examples.independent, examples.group
-    share = examples.block.weights / block.weights[group] if len(counts) < EVEN * len(group) else 1
-    return np.asarray(counts[group] * share)
+    parts = counts[group] * examples.block.weights / block.weights[group]
+    return np.asarray(parts if len(counts) < EVEN * len(group) else parts.clip(1))
 
 
 @dataclass(frozen=True, eq=False)

@@ -69,8 +69,7 @@ class Tuner:
         return self.filter if type(self.filter) is Tikhonov else Tikhonov()
 
     def _overall(self, sample: Distinct, pool: Block, centers: Array) -> Radial:
-        units = spreads(pool.x)
-        units = np.where(units > 0, units, np.inf)
+        units = _units(pool.x)
         kernel = replace(self.kernel, sigma=units[0] if len(units) == 1 and units[0] < np.inf else units)
         # Few centres need a wider kernel than the exact fit does.
         few = centers if len(centers) <= len(sample.block.x) // 2 else None
@@ -127,6 +126,15 @@ class Tuner:
             scores |= {octave: score(octave) for octave in (best + step, best - step)}
             best = min(scores, key=lambda octave: scores[octave].criterion)
         return at(best), scores[best].lam
+
+
+def _units(x: Array) -> Array:
+    """Return each column's standard deviation, unless a few wild entries make nearly all of it; ∞ if it is constant."""
+    units, cut = spreads(x), min(len(x) // 100 + 1, len(x) // 10)
+    ordered = np.sort(x, axis=0)
+    tame = 2 * spreads(x.clip(ordered[cut], ordered[-1 - cut]))
+    units = np.where(tame > 0, np.minimum(units, tame), units)
+    return np.where(units > 0, units, np.inf)
 
 
 def _with_varying_outputs(sample: Distinct) -> Distinct:
