@@ -61,7 +61,14 @@ class Morozov(Rule):
 
 
 def gain(c: Candidates) -> Array:
-    """Return sup g, in units of 1/σ₁². It is 1/λ for Tikhonov, and plays that part for every filter."""
+    """Return sup g, in units of 1/σ₁². It is 1/λ for Tikhonov, and plays that part for every filter.
+
+    Where g is unbounded near 0, 4·sup s·g² takes its place. For Tikhonov that is 1/λ too.
+    """
     s = c.spectrum.s
-    at_zero = c.family.gain_at(1e-16 * s.min(initial=1), c.p)
-    return np.asarray(np.maximum((c.f / s).max(axis=2, initial=0), at_zero))
+    near_zero, at_zero = (c.family.gain_at(tiny * s.min(initial=1), c.p) for tiny in (1e-16, 1e-48))
+    largest = np.maximum((c.f / s).max(axis=2, initial=0), near_zero)
+    unbounded = at_zero / 2 > near_zero
+    if unbounded.any():
+        largest = np.where(unbounded, 4 * (c.f**2 / s).max(axis=2, initial=0), largest)
+    return np.asarray(largest)

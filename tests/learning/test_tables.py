@@ -6,7 +6,6 @@ from enrolled import normal
 
 from spectral_ip import kernels as k
 from spectral_ip.learning import SpectralClassifier, SpectralRegressor
-from spectral_ip.learning.fitting import learner
 
 
 def smooth(size, d, noise):
@@ -106,13 +105,12 @@ def test_sorted_batches_fit_as_shuffled_ones_do(kernel):
     assert errors[1] < 2 * errors[0]
 
 
-def test_a_batch_that_the_centres_cannot_serve_is_refused(monkeypatch):
-    monkeypatch.setattr(learner, "DIRECT_UP_TO", 10)
+def test_a_batch_that_the_sums_cannot_follow_is_refused():
     x = np.linspace(0, 3, 300)[:, None]
-    model = SpectralRegressor(k.Gaussian(1.0), n_centers=10).fit(x, np.sin(3 * x[:, 0]))
+    model = SpectralRegressor(n_centers=4).fit(x, x[:, 0] + 0.01 * normal(0, 300))
     before = model.predict(x)
     with pytest.raises(ValueError, match="centres"):
-        model.partial_fit(5 * x + 10, np.sin(3 * x[:, 0]))
+        model.partial_fit(2 * x + 3, np.sin(6 * x[:, 0]))
     assert np.array_equal(model.predict(x), before)
 
 

@@ -208,9 +208,9 @@ class SpectralClassifier(ClassifierMixin, SpectralEstimator):  # type: ignore[mi
         return self._by_output(X, self._model)
 
     def predict_proba(self, X: Any) -> Any:
-        """Return each class's probability, pₖ ∝ softplus((fₖ + 1)/2τ)^γ for the scores f.
+        """Return each class's probability, pₖ ∝ softplus((fₖ + 1)/2τ)^γ·exp(βfₖ) for the scores f.
 
-        τ and γ maximise the likelihood of the labels under the leave-one-out scores. With weights, the probabilities
+        τ, γ and β maximise the likelihood of the labels under the leave-one-out scores. With weights, the probabilities
         are those of the weighted population.
 
         Parameters
