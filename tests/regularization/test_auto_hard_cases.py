@@ -1,6 +1,7 @@
 """Problems on which a default rule easily goes wrong."""
 
 import numpy as np
+import pytest
 import scipy.sparse as sp
 from scipy.sparse.linalg import lsqr, spsolve
 
@@ -176,3 +177,15 @@ def test_the_blurred_image_as_the_prior():
     prepared = sip.prepare(problem.operator, prior=y)
     best = min(problem.error(prepared.solve(y, sip.Tikhonov(lam)).x) for lam in np.logspace(-4, 0, 17))
     assert problem.error(prepared.solve(y).x) < 1.1 * best
+
+
+@pytest.mark.parametrize("m", [2, 3, 6, 7, 30])
+def test_a_column_that_is_all_baseline(m):
+    ramp = np.arange(m) - (m - 1) / 2
+    solution = sip.solve(np.eye(m), np.column_stack([np.ones(m), 1 + ramp]), nuisance=np.ones(m))
+    assert solution.x == pytest.approx(np.column_stack([np.zeros(m), ramp]), abs=1e-12)
+
+
+def test_zero_data_of_a_complex_matrix_without_its_svd():
+    A = np.exp(1j * np.outer(np.arange(6), np.arange(4)))
+    assert not sip.solve(A, np.zeros(6), method="golub-kahan").x.any()

@@ -72,7 +72,8 @@ class Expansion:
         f = factors[..., :rank].reshape(factors.shape[0] * factors.shape[1], rank).T
         gains = f / self.system.sigma[:, None]
         z = self.system.right.matmat(gains * self.coefficients)
-        if self.system.cutoff == EXACT and isinstance(A, MatrixOperator) and (unfiltered := (f == 1).all(axis=0)).any():
+        unfiltered = self.system.cutoff == EXACT and rank > 0 and (f == 1).all(axis=0)
+        if np.any(unfiltered) and isinstance(A, MatrixOperator):
             # One step of refinement gives the small entries of a badly scaled least-squares solution QR's accuracy.
             residual = self.data.reduced - A.matrix @ z.astype(np.result_type(z, np.longdouble))
             misfit = self.system.left.adjmat(residual.astype(z.dtype))

@@ -169,8 +169,14 @@ class StandardForm:
 
     def reduce(self, y: Block) -> Block:
         """Return ȳ."""
-        # A second pass removes the rounding error of a large offset from the fitted subspace.
-        return y if self.complement is None else self.complement.matmat(self.complement.matmat(y))
+        if self.complement is None:
+            return y
+        # A second pass removes the rounding error of a large offset from the fitted subspace. If that error was most
+        # of what the first pass left, y lies in the subspace.
+        once, Y = self.complement.matmat(y), self.complement.codomain
+        twice = self.complement.matmat(once)
+        twice[:, Y.norms(twice) < Y.norms(once) / 2] = 0
+        return twice
 
     def restore(self, z: Block, y: Block) -> tuple[Block, Array | None]:
         """Return x, and the coefficients of the nuisance terms if there are any."""
