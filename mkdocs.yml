@@ -28,6 +28,7 @@ plugins:
             filters: ["!^_"]
 nav:
   - Tutorial: index.md
+  - which-call.md
   - Inverse problems:
       - spaces.md
       - operators.md

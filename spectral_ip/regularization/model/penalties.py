@@ -28,7 +28,6 @@ class Penalties:
 
     Examples
     --------
-    >>> import numpy as np, spectral_ip as sip
     >>> X = sip.Euclidean((12, 12))
     >>> stripes = np.sin(np.arange(12)) + 0.3 * np.random.default_rng(0).standard_normal((12, 12))
     >>> both = sip.Penalties(sip.Derivative(X, axis=0), sip.Derivative(X, axis=1))
