@@ -21,7 +21,7 @@ def typeset(target):
     log = subprocess.run(["pdflatex", "-halt-on-error", "paper"], check=True, capture_output=True, text=True).stdout
     if "Overfull" in log or "(1 page" not in log:
         sys.exit(f"the paper does not fit its page:\n{log}")
-    subprocess.run(["pdftoppm", "-r", "100", "-H", "940", "-png", "-singlefile", "paper.pdf", target], check=True)
+    subprocess.run(["pdftoppm", "-r", "100", "-H", "1000", "-png", "-singlefile", "paper.pdf", target], check=True)
 
 
 for page in sys.argv[1:] or PAGES:

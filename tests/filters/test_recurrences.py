@@ -160,11 +160,20 @@ def test_constants_are_proved_for_a_given_count():
     s = np.linspace(0, 1, 100001)
     heights = np.abs(s * sip.Nesterov(5).r(s))
     peaks = 1 + np.flatnonzero((heights[1:-1] > heights[:-2]) & (heights[1:-1] > heights[2:]))
-    listed = [float(number) for number in re.findall(r"0\.\d+", own.bias(1).steps[2])]
+    listed = [float(number) for number in re.findall(r"0\.\d+", own.bias(1).steps[3])]
     assert listed == pytest.approx(s[peaks], abs=1e-5)
     assert "root}" not in own.bias(1).latex()
     assert float(own.noise.value) == pytest.approx((np.sqrt(s) * sip.Nesterov(5).g(s)).max(), rel=1e-8)
     assert float(own.bias(1).value) == pytest.approx(np.abs(s * sip.Nesterov(5).r(s)).max(), rel=1e-7)
+
+
+@pytest.mark.parametrize(("filter", "power"), [(Damped(20), 0.5), (Damped(12, step=0.25), 3), (sip.Nesterov(15), 1)])
+def test_constants_of_many_steps(filter, power):
+    step = filter.step or 1
+    s, found = np.linspace(0, 1, 40001) ** 2, sip.symbolic.theory(filter).bias(power)
+    heights = (s / step) ** power * np.abs(filter.r(s))
+    assert float(found.value) == pytest.approx(heights.max(), rel=1e-6)
+    assert float(found.at) == pytest.approx(s[heights.argmax()] / step, abs=1e-3)
 
 
 @pytest.mark.parametrize(

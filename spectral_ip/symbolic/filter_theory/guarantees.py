@@ -24,7 +24,7 @@ from ..suprema.asymptotics import decay_in_scale, growth
 from . import nu_method
 from .index_functions import Cover, IndexFunction, PowerLaw
 from .namespaces import traced, with_numbers
-from .polynomials import by_critical_points, in_digits
+from .polynomials import in_digits, weighted_supremum
 from .rates import DELTA, NORM, RHO, Rate, balance, rounded
 
 S = sp.Symbol("s", real=True)
@@ -104,8 +104,7 @@ class FilterTheory(Displayed):
         f = S**power * sp.Abs(e, evaluate=False)
         if f.has(JacobiQuotient):
             return Supremum(f, S, self.domain, reason="there is no formula in k; set iterations for an exact value")
-        found = supremum(f, S, self.domain, where=self._ranges(f, where), timeout=self.timeout)
-        return by_critical_points(found, power, e)
+        return weighted_supremum(power, e, S, self.domain, self._ranges(f, where), self.timeout)
 
     @staticmethod
     def _capped(found: Supremum, upper: Callable[[], sp.Expr | None], step: Phrase) -> Supremum:
@@ -372,6 +371,8 @@ class FilterTheory(Displayed):
         if self._family is not self:
             return self._family.rate(p, norm=norm)
         source = self._index(p, norm) if self._is_index(p, norm) else self._smoothness(p, zero=False)
+        if self.g.has(JacobiQuotient) and self._nu is None:
+            raise ValueError(f"no rate was proved for {self.filter!r}: its constants have no formula in k")
         if not self.identity:
             raise ValueError(f"no rate can be given unless r = 1 − s·g. {self.identity!r}")
         return self._index_rate(source) if isinstance(source, IndexFunction) else self._power_rate(source)

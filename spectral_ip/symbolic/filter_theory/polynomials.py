@@ -1,17 +1,35 @@
-"""The constants of an iteration after a given number of steps, in a form that fits a page."""
+"""The constants of an iteration after a given number of steps: sup sᵖ·|P(s)| for a polynomial P.
+
+The general prover compares the function piece by piece, which for a dozen steps takes minutes and fills pages. Here all
+the critical points are isolated at once.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
 
 import sympy as sp
+from mpmath import libmp as raw
 
+from ..arithmetic.intervals import box_sign, tight
 from ..arithmetic.printing import listed, say
-from ..arithmetic.roots import Root
+from ..arithmetic.roots import Root, X, positive_roots
+from ..audit import audited_supremum
+from ..deadline import Stuck
+from ..prover import Ranges, supremum
 from ..results import Supremum, supremum_tex, tex
+from ..statement import Landmarks, Statement
+from ..suprema.supremum import bits_for, enclosure_of
+from ..worker import call
+from .nu_method import MAX_ITERATIONS
 
 _DIGITS = 7
-_MOST_LISTED = 40
+_BITS = bits_for(30)
+_WIDEST = 120
+"""The most characters of a function that fit on a line."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,8 +40,10 @@ class _InDigits(Supremum):
         return f"Supremum(value≈{sp.N(self.value, 10)}, attained={self.attained}, at≈{sp.N(self.at, 10)})"
 
     def formula(self) -> str:
-        left = supremum_tex(self.expression, self.variable, self.domain)
-        return rf"{left} \approx {tex(sp.N(self.value, _DIGITS))}"
+        f = self.expression
+        if len(str(f)) > _WIDEST:
+            f = f.replace(sp.Abs, lambda _: sp.Abs(sp.Function("P")(self.variable)))
+        return rf"{supremum_tex(f, self.variable, self.domain)} \approx {tex(sp.N(self.value, _DIGITS))}"
 
 
 def in_digits(found: Supremum) -> Supremum:
@@ -33,36 +53,73 @@ def in_digits(found: Supremum) -> Supremum:
     return _InDigits(**vars(found))
 
 
-def by_critical_points(found: Supremum, power: sp.Expr, e: sp.Expr) -> Supremum:
-    """Restate the proof of sup s^power·|e|, for a polynomial e, as one list of critical points.
+def weighted_supremum(
+    power: sp.Expr, e: sp.Expr, s: sp.Symbol, domain: sp.Interval, where: Ranges, timeout: float
+) -> Supremum:
+    """sup s^power·|e| on an interval from 0: by critical points if e is a polynomial, or else by the prover."""
+    f, start = s**power * sp.Abs(e, evaluate=False), time.monotonic()
+    if _is_polynomial(e, s) and power.is_Rational and domain.end.is_Rational:
+        with suppress(Stuck):
+            statement = Statement("sup", f, sp.S.Zero, s, domain, {})
+            return in_digits(Supremum(f, s, domain, **call(_at_critical_points, statement, power, e, timeout=timeout)))
+    left = max(timeout - (time.monotonic() - start), 0.01)
+    return in_digits(supremum(f, s, domain, where=where, timeout=left))
 
-    The prover's own steps go through every piece between zeros and turning points, about four for each degree.
-    """
-    s, end, shown = found.variable, found.domain.end, in_digits(found)
-    if not (found and e.is_polynomial(s) and e.free_symbols == {s} and power.is_Rational and end.is_Rational):
-        return shown
-    polynomial = sp.Poly(e, s)
-    if polynomial.degree() > _MOST_LISTED or not (polynomial.domain.is_ZZ or polynomial.domain.is_QQ):
-        return shown
-    slope = (polynomial * power + polynomial.diff(s) * s).primitive()[1]
-    if all(factor.degree() == 1 for factor, _ in slope.factor_list()[1]):
-        # With rational critical points the prover's own steps are exact, and few.
-        return shown
-    boxes = slope.intervals(eps=sp.Rational(1, 10**20), inf=0, sup=end)
-    zeros = [(lo + hi) / 2 for (lo, hi), _ in boxes if hi > 0 and lo < end]
-    values = [sp.N(point**power * abs(polynomial.eval(point)), _DIGITS) for point in [sp.S.Zero, *zeros, end]]
+
+def _is_polynomial(e: sp.Expr, s: sp.Symbol) -> bool:
+    """Whether it is a polynomial worth expanding. Landweber's (1 − s)ᵏ is better left as it is."""
+    if e.is_Pow or e.free_symbols != {s} or not e.is_polynomial(s):
+        return False
+    return all(part.exp <= MAX_ITERATIONS for part in e.atoms(sp.Pow))
+
+
+def _at_critical_points(statement: Statement, power: sp.Expr, e: sp.Expr) -> dict[str, Any]:
+    s, end = statement.t, statement.domain.end
+    polynomial = sp.Poly(e.xreplace({s: X}), X)
+    if not (polynomial.domain.is_ZZ or polynomial.domain.is_QQ) or polynomial.degree() < 3:
+        raise Stuck("the prover does better")
+    slope = (polynomial * power + polynomial.diff(X) * X).primitive()[1]
+    factors = [factor for factor, _ in slope.factor_list()[1] if not polynomial.rem(factor).is_zero]
+    inside = sorted((zero for factor in factors for zero in _zeros(factor, end)), key=lambda zero: sp.N(zero, 30))
+    points = [sp.S.Zero, *inside, end]
+    signed = [point**power * polynomial.as_expr().xreplace({X: point}) for point in points]
+    values = [value if value == 0 else value * _sign(value) for value in signed]
+    digits = [sp.Float._new(tight(value, _BITS)[0], _BITS) for value in values]
+    best = digits.index(max(digits))
+    if any(value != values[best] and not _is_below(value, values[best]) for value in values):
+        raise Stuck("two critical values are too close to order")
     P = sp.Function("P")(s)
     steps = (
+        say("Let ${} = {}$.", P, polynomial.as_expr(s)),
+        say("{} is greatest at an end, or where $P$ is not 0 and {} is stationary.", s**power * abs(P), s**power * P),
+        say("Inside the interval the derivative vanishes exactly where ${} = 0$.", slope.as_expr(s)),
         say(
-            "Call the polynomial {}. Then {} is greatest at an end, or where the derivative of {} vanishes.",
-            *(P, s**power * sp.Abs(P), s**power * P),
+            "Exact isolation of the real roots leaves these points: {}.",
+            listed(sp.N(zero, _DIGITS) for zero in inside) if inside else "none",
         ),
-        say("For $s > 0$ that derivative vanishes exactly where ${} = 0$.", slope.as_expr()),
         say(
-            "Exact isolation of its real roots gives these inside the interval: {}.",
-            listed(sp.N(zero, _DIGITS) for zero in zeros) if zeros else "none",
+            "Interval arithmetic gives the values at 0, there and at {}. Rounded, they are {}.",
+            *(end, listed(sp.N(value, _DIGITS) for value in digits)),
         ),
-        say("At $s = 0$, at these points and at $s = {}$ the values are {}, rounded.", end, listed(values)),
-        say("The greatest of them is {}, at {}.", sp.N(found.value, _DIGITS), sp.N(found.at, _DIGITS)),
+        say("The greatest of them is {}, at {}.", sp.N(digits[best], _DIGITS), sp.N(points[best], _DIGITS)),
     )
-    return replace(shown, steps=steps)
+    fields = {"value": values[best], "attained": True, "at": points[best], "steps": steps}
+    fields["enclosure"] = enclosure_of(values[best], _BITS)
+    return audited_supremum(statement, fields, Landmarks(cuts=points, peaks=[points[best]]))
+
+
+def _zeros(factor: sp.Poly, end: sp.Rational) -> list[sp.Expr]:
+    """The zeros of an irreducible polynomial between 0 and the end."""
+    if factor.degree() == 1:
+        return [zero for zero in [-factor.TC() / factor.LC()] if 0 < zero < end]
+    return [zero for zero in positive_roots(factor) if _sign(zero - end) < 0]
+
+
+def _sign(number: sp.Expr) -> int:
+    if not (sign := box_sign(tight(number, _BITS))):
+        raise Stuck("a number is too close to 0 to have a known sign")
+    return int(sign)
+
+
+def _is_below(a: sp.Expr, b: sp.Expr) -> bool:
+    return bool(raw.mpf_lt(tight(a, _BITS)[1], tight(b, _BITS)[0]))
