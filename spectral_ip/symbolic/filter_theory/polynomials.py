@@ -86,8 +86,11 @@ def _at_critical_points(statement: Statement, power: sp.Expr, e: sp.Expr) -> dic
     values = [value if value == 0 else value * _sign(value) for value in signed]
     digits = [sp.Float._new(tight(value, _BITS)[0], _BITS) for value in values]
     best = digits.index(max(digits))
-    if any(value != values[best] and not _is_below(value, values[best]) for value in values):
-        raise Stuck("two critical values are too close to order")
+    rivals = [i for i, value in enumerate(values) if not _is_below(value, values[best])]
+    if tied := len(rivals) > 1:
+        best = rivals[-1]
+        if not all(_has_height(points[i], polynomial, power, values[best]) for i in rivals):
+            raise Stuck("two critical values are too close to order")
     P = sp.Function("P")(s)
     steps = (
         say("Let ${} = {}$.", P, polynomial.as_expr(s)),
@@ -101,6 +104,7 @@ def _at_critical_points(statement: Statement, power: sp.Expr, e: sp.Expr) -> dic
             "Interval arithmetic gives the values at 0, there and at {}. Rounded, they are {}.",
             *(end, listed(sp.N(value, _DIGITS) for value in digits)),
         ),
+        *[say("Polynomial division shows that {} of them equal {} exactly.", len(rivals), values[best])] * tied,
         say("The greatest of them is {}, at {}.", sp.N(digits[best], _DIGITS), sp.N(points[best], _DIGITS)),
     )
     fields = {"value": values[best], "attained": True, "at": points[best], "steps": steps}
@@ -113,6 +117,14 @@ def _zeros(factor: sp.Poly, end: sp.Rational) -> list[sp.Expr]:
     if factor.degree() == 1:
         return [zero for zero in [-factor.TC() / factor.LC()] if 0 < zero < end]
     return [zero for zero in positive_roots(factor) if _sign(zero - end) < 0]
+
+
+def _has_height(point: sp.Expr, polynomial: sp.Poly, power: sp.Rational, height: sp.Expr) -> bool:
+    """Whether algebra shows that s^power·|P| has this rational height there, as where P equioscillates."""
+    if not height.is_Rational or power.q > 2:
+        return False
+    gap = polynomial**2 * X ** (2 * power) - height**2
+    return bool(gap.rem(point.polynomial).is_zero if isinstance(point, Root) else gap.eval(point) == 0)
 
 
 def _sign(number: sp.Expr) -> int:
