@@ -27,6 +27,12 @@ class Kernel(ABC):
     """A real, symmetric, positive definite function K(x, x′). Kernels add, multiply and scale.
 
     A subclass writes `matrix` and `diagonal`, on arrays with one point per row.
+
+    Examples
+    --------
+    >>> seasonal = 3 * sip.kernels.Periodic(period=1) * sip.kernels.Gaussian(100) + 1
+    >>> seasonal.kappa([0, 1])
+    2.0
     """
 
     __array_ufunc__ = None
@@ -57,7 +63,17 @@ class Kernel(ABC):
         return None
 
     def __call__(self, x: Any, z: Any = None) -> Array:
-        """Return the matrix K(xᵢ, zⱼ); without z, the Gram matrix of x."""
+        """Return the matrix K(xᵢ, zⱼ); without z, the Gram matrix of x.
+
+        Parameters
+        ----------
+        x, z : array of shape (n, d), or (n,) on the line
+            The points; there may be more or fewer of z.
+
+        Returns
+        -------
+        array of shape (len(x), len(z))
+        """
         x = as_points(x, "x")
         z = x if z is None else as_points(z, "z")
         if x.shape[1] != z.shape[1]:
@@ -65,11 +81,31 @@ class Kernel(ABC):
         return self.matrix(x, z)
 
     def kappa(self, x: Any) -> float:
-        """Return κ = max √K(x, x) over these points. For the built-in kernels, a box's corners give its supremum."""
+        """Return κ = max √K(x, x) over these points. For the built-in kernels, a box's corners give its supremum.
+
+        Parameters
+        ----------
+        x : array of shape (n, d), or (n,) on the line
+
+        Returns
+        -------
+        float
+        """
         return float(np.sqrt(self.diagonal(as_points(x, "x")).max()))
 
     def product(self, x: Array, z: Array, coefficients: Array) -> Array:
-        """Return Σⱼ K(xᵢ, zⱼ)·coefficients[j], holding only a small block of K at a time."""
+        """Return Σⱼ K(xᵢ, zⱼ)·coefficients[j], holding only a small block of K at a time.
+
+        Parameters
+        ----------
+        x : array of shape (n, d)
+        z : array of shape (m, d)
+        coefficients : array of shape (m,) or (m, k)
+
+        Returns
+        -------
+        array of shape (n,) or (n, k)
+        """
         result = np.zeros((len(x), *coefficients.shape[1:]), coefficients.dtype)
         if len(z):
             for rows in row_blocks(len(x), max(BLOCK_ENTRIES // len(z), 16)):
@@ -96,7 +132,13 @@ class BuiltIn(Kernel):
 
 @dataclass(frozen=True)
 class Constant(BuiltIn):
-    """K(x, x′) = value. Adding a number to a kernel adds this one."""
+    """K(x, x′) = value. Adding a number to a kernel adds this one.
+
+    Parameters
+    ----------
+    value : float
+        Not negative.
+    """
 
     value: float = 1.0
 

@@ -107,7 +107,13 @@ class Custom(Kernel):
 
 
 class Precomputed(Kernel):
-    """K(i, j) = gram[i, j]: the points are the numbers 0, 1, … of the rows."""
+    """K(i, j) = gram[i, j]: the points are the numbers 0, 1, … of the rows.
+
+    Parameters
+    ----------
+    gram : array of shape (n, n)
+        Symmetric and positive semidefinite, which is checked when it is used.
+    """
 
     def __init__(self, gram: Any) -> None:
         self.gram = as_array(gram, "the kernel matrix", real=True, own=True)

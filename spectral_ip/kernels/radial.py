@@ -82,19 +82,44 @@ class Radial(BuiltIn):
 
 @dataclass(frozen=True)
 class Gaussian(Radial):
-    """K(x, x′) = exp(−‖x − x′‖²/σ²); scikit-learn's `gamma` is 1/σ². `sigma` may give one length per coordinate."""
+    """K(x, x′) = exp(−‖x − x′‖²/σ²); scikit-learn's `gamma` is 1/σ². `sigma` may give one length per coordinate.
+
+    Parameters
+    ----------
+    sigma : float or sequence of floats
+        The length σ, in the units of x, or one for each coordinate. An infinite entry drops that coordinate.
+
+    Examples
+    --------
+    >>> sip.kernels.Gaussian(2.0)([0.0], [0.0, 2.0]).round(4)
+    array([[1.    , 0.3679]])
+    """
 
 
 @dataclass(frozen=True)
 class Laplace(Radial):
-    """K(x, x′) = exp(−‖x − x′‖/σ), with the Euclidean norm."""
+    """K(x, x′) = exp(−‖x − x′‖/σ), with the Euclidean norm.
+
+    Parameters
+    ----------
+    sigma : float or sequence of floats
+        The length σ, in the units of x, or one for each coordinate. An infinite entry drops that coordinate.
+    """
 
     _form = (1.0, 0.0, 0.0)
 
 
 @dataclass(frozen=True)
 class Matern(Radial):
-    """K(x, x′) = 2^(1−ν)/Γ(ν)·tᵛ·K_ν(t), with t = √(2ν)·‖x − x′‖/σ. Its RKHS is the Sobolev space of order ν + d/2."""
+    """K(x, x′) = 2^(1−ν)/Γ(ν)·tᵛ·K_ν(t), with t = √(2ν)·‖x − x′‖/σ. Its RKHS is the Sobolev space of order ν + d/2.
+
+    Parameters
+    ----------
+    sigma : float or sequence of floats
+        The length σ, in the units of x, or one for each coordinate. An infinite entry drops that coordinate.
+    nu : float
+        The smoothness ν, above 0 and at most 30. The values ½, 3/2 and 5/2 are much faster than others.
+    """
 
     nu: float = 1.5
 
@@ -120,7 +145,15 @@ class Matern(Radial):
 
 @dataclass(frozen=True)
 class Periodic(Radial):
-    """K(x, x′) = exp(−2·Σₖ sin²(π(xₖ − x′ₖ)/period)/σ²). Here σ is a pure number, and `period` has the units of x."""
+    """K(x, x′) = exp(−2·Σₖ sin²(π(xₖ − x′ₖ)/period)/σ²). Here σ is a pure number, and `period` has the units of x.
+
+    Parameters
+    ----------
+    sigma : float or sequence of floats
+        The smaller it is, the more detail a period may hold.
+    period : float or sequence of floats
+        One period, or one for each coordinate.
+    """
 
     period: Any = 1.0
 

@@ -15,7 +15,13 @@ from spectral_ip.linalg.memory import require_memory
 
 @dataclass(frozen=True)
 class Linear(BuiltIn):
-    """K(x, x′) = (x − origin)·(x′ − origin), where `origin` is one number or one for each coordinate."""
+    """K(x, x′) = (x − origin)·(x′ − origin), where `origin` is one number or one for each coordinate.
+
+    Parameters
+    ----------
+    origin : float or sequence of floats
+        The point at which every function of the RKHS vanishes.
+    """
 
     origin: Any = 0.0
 
@@ -41,7 +47,15 @@ class Linear(BuiltIn):
 
 @dataclass(frozen=True)
 class Polynomial(BuiltIn):
-    """K(x, x′) = (x·x′ + offset)^degree."""
+    """K(x, x′) = (x·x′ + offset)^degree.
+
+    Parameters
+    ----------
+    degree : int
+        At least 1.
+    offset : float
+        Not negative. With 0, the RKHS holds only the polynomials whose terms all have the full degree.
+    """
 
     degree: int = 2
     offset: float = 1.0

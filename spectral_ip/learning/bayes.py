@@ -30,16 +30,47 @@ class Posterior:
         return self.solution(t)
 
     def variance(self, t: Any) -> Any:
-        """Return Var f(t) = K(t, t) − kₜᵀ(K + σ²I)⁻¹kₜ. A new output there has σ² more."""
+        """Return Var f(t) = K(t, t) − kₜᵀ(K + σ²I)⁻¹kₜ. A new output there has σ² more.
+
+        Parameters
+        ----------
+        t : float or array
+            Points.
+
+        Returns
+        -------
+        float or array
+            One value for each point.
+        """
         points, shape = self._rows(t)
         return unexplained(self.solution.problem.model.form.system, self.lam, points).reshape(shape)[()]
 
     def std(self, t: Any) -> Any:
-        """Return the root of `variance`."""
+        """Return the root of `variance`.
+
+        Parameters
+        ----------
+        t : float or array
+            Points.
+
+        Returns
+        -------
+        float or array
+        """
         return np.sqrt(self.variance(t))
 
     def covariance(self, t: Any) -> Array:
-        """Return the matrix Cov(f(tᵢ), f(tⱼ))."""
+        """Return the matrix Cov(f(tᵢ), f(tⱼ)).
+
+        Parameters
+        ----------
+        t : float or array
+            Points.
+
+        Returns
+        -------
+        array of shape (n, n)
+        """
         points, _ = self._rows(t)
         known = _explained(self.solution.problem.model.form.system, self.lam)
         values = known(points)
@@ -54,7 +85,27 @@ class Posterior:
 
 
 def posterior(space: RKHS, x: Any, y: Any, noise: Any) -> Posterior:
-    """Return the posterior of f ~ GP(0, K), given yᵢ = f(xᵢ) + normal noise with standard deviation `noise`."""
+    """Return the posterior of f ~ GP(0, K), given yᵢ = f(xᵢ) + normal noise with standard deviation `noise`.
+
+    Parameters
+    ----------
+    space : RKHS
+        Its kernel K is the prior covariance.
+    x : array of shape (ℓ, d), or (ℓ,) on the line
+    y : array of shape (ℓ,)
+    noise : float
+        The standard deviation σ > 0.
+
+    Returns
+    -------
+    Posterior
+
+    Examples
+    --------
+    >>> belief = sip.learning.posterior(sip.RKHS(sip.kernels.Gaussian(1.0)), [0.0], [2.0], noise=1.0)
+    >>> round(float(belief(0.0)), 4), round(float(belief.variance(0.0)), 4)
+    (1.0, 0.5)
+    """
     if noise is None or not isinstance(space, RKHS):
         raise TypeError("posterior takes an RKHS, the examples and the noise's standard deviation")
     problem = prepare(SamplingOperator(space, x), noise=noise)

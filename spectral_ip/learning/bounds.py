@@ -14,7 +14,17 @@ from spectral_ip.linalg.printing import legible
 
 
 def psi(t: Any) -> Any:
-    """Return ψ(t) = (t + √(t² + 4t))/2, the inverse of u ↦ u²/(1 + u)."""
+    """Return ψ(t) = (t + √(t² + 4t))/2, the inverse of u ↦ u²/(1 + u).
+
+    Parameters
+    ----------
+    t : float or array
+        Not negative.
+
+    Returns
+    -------
+    float or array
+    """
     t = as_array(t, "t", real=True)
     if (t < 0).any():
         raise ValueError("psi is defined for t ≥ 0")
@@ -22,14 +32,52 @@ def psi(t: Any) -> Any:
 
 
 def concentration(size: int, eta: float, H: float, sigma: float) -> float:
-    """Lemma 8: return δ with ‖mean ξ − Eξ‖ ≤ δ, for ξ in a Hilbert space with ‖ξ − Eξ‖ ≤ H and E‖ξ − Eξ‖² ≤ σ²."""
+    """Lemma 8: return δ with ‖mean ξ − Eξ‖ ≤ δ, for ξ in a Hilbert space with ‖ξ − Eξ‖ ≤ H and E‖ξ − Eξ‖² ≤ σ².
+
+    Parameters
+    ----------
+    size : int
+        The number ℓ of examples.
+    eta : float
+        The probability η, between 0 and 1, that the bound fails.
+    H, sigma : float
+        The bounds on the deviation of ξ and on its root mean square.
+
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    De Vito, Rosasco, Caponnetto, De Giovannini and Odone, *Learning from Examples as an Inverse Problem* (2005).
+    """
     rate = 2 * _log_odds(2, eta) / as_count(size, "size", least=1)
     H, sigma = as_positive(H, "H", zero=True), as_positive(sigma, "sigma", zero=True)
     return float(sigma * (sigma / H) * psi(rate * (H / sigma) ** 2)) if H and sigma else 0.0
 
 
 def noise_bounds(size: int, eta: float, M: float, kappa: float) -> tuple[float, float]:
-    """Theorem 3: return δ₁ = (Mκ/2)·ψ((8/ℓ)·log(4/η)) and δ₂ = (κ²/2)·ψ(…), also in the Hilbert–Schmidt norm."""
+    """Theorem 3: return δ₁ = (Mκ/2)·ψ((8/ℓ)·log(4/η)) and δ₂ = (κ²/2)·ψ(…), also in the Hilbert–Schmidt norm.
+
+    Parameters
+    ----------
+    size : int
+        The number ℓ of examples.
+    eta : float
+        The probability η, between 0 and 1, that the bound fails.
+    M : float
+        A bound on |y|.
+    kappa : float
+        A bound on √K(x, x).
+
+    Returns
+    -------
+    delta1, delta2 : float
+
+    References
+    ----------
+    De Vito, Rosasco, Caponnetto, De Giovannini and Odone, *Learning from Examples as an Inverse Problem* (2005).
+    """
     _log_odds(4, eta)
     M, kappa = as_positive(M, "the bound M on |y|", zero=True), as_positive(kappa, "kappa")
     unit = concentration(size, eta / 2, 2.0, 1.0)
@@ -37,7 +85,25 @@ def noise_bounds(size: int, eta: float, M: float, kappa: float) -> tuple[float, 
 
 
 def residual_bound(lam: float, delta1: float, delta2: float, M: float) -> float:
-    """Theorem 2: return δ₁/(2√λ) + Mδ₂/(4λ), which bounds |‖Af_z^λ − Pg‖ − ‖Af^λ − Pg‖|."""
+    """Theorem 2: return δ₁/(2√λ) + Mδ₂/(4λ), which bounds |‖Af_z^λ − Pg‖ − ‖Af^λ − Pg‖|.
+
+    Parameters
+    ----------
+    lam : float
+        λ > 0.
+    delta1, delta2 : float
+        The noise levels ‖A_x*y − A*g‖ and ‖A_x*A_x − A*A‖.
+    M : float
+        A bound on |y|.
+
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    De Vito, Rosasco, Caponnetto, De Giovannini and Odone, *Learning from Examples as an Inverse Problem* (2005).
+    """
     lam, M = as_positive(lam, "lam"), as_positive(M, "the bound M on |y|", zero=True)
     delta1, delta2 = as_positive(delta1, "delta1", zero=True), as_positive(delta2, "delta2", zero=True)
     return delta1 / (2 * math.sqrt(lam)) + M * delta2 / (4 * lam)
@@ -49,6 +115,36 @@ def risk_bound(
     """Theorem 5: return (sample error + ‖Af^λ − Pg‖)², which bounds the excess risk.
 
     The sample error is what Theorems 2 and 3 give. With `printed` it is that of equation (16), twice as large.
+
+    Parameters
+    ----------
+    lam : float
+        λ > 0.
+    size : int
+        The number ℓ of examples.
+    eta : float
+        The probability η, between 0 and 1, that the bound fails.
+    M : float
+        A bound on |y|.
+    kappa : float
+        A bound on √K(x, x).
+    approximation_error : float
+        ‖Af^λ − Pg‖, as from `Population.approximation_error`.
+    printed : bool
+        Whether to keep the spare factor of 2 in equation (16).
+
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    De Vito, Rosasco, Caponnetto, De Giovannini and Odone, *Learning from Examples as an Inverse Problem* (2005).
+
+    Examples
+    --------
+    >>> round(sip.learning.risk_bound(0.01, 400, 0.05, M=1, kappa=1, approximation_error=0.05))
+    27
     """
     sample_error = residual_bound(lam, *noise_bounds(size, eta, M, kappa), M) * (2 if printed else 1)
     return (sample_error + as_positive(approximation_error, "approximation_error", zero=True)) ** 2
@@ -57,7 +153,34 @@ def risk_bound(
 def sample_size(
     epsilon: float, eta: float, lam: float, M: float, kappa: float, approximation_error: float, printed: bool = False
 ) -> int:
-    """Return the least ℓ for which `risk_bound` is at most ε."""
+    """Return the least ℓ for which `risk_bound` is at most ε.
+
+    Parameters
+    ----------
+    epsilon : float
+        The excess risk ε to reach.
+    eta : float
+        The probability η, between 0 and 1, that the bound fails.
+    lam : float
+        λ > 0.
+    M : float
+        A bound on |y|.
+    kappa : float
+        A bound on √K(x, x).
+    approximation_error : float
+        ‖Af^λ − Pg‖, as from `Population.approximation_error`.
+    printed : bool
+        Whether to keep the spare factor of 2 in equation (16).
+
+    Returns
+    -------
+    int
+
+    Raises
+    ------
+    ValueError
+        If the approximation error alone exceeds √ε.
+    """
     room = math.sqrt(as_positive(epsilon, "epsilon")) - as_positive(
         approximation_error, "approximation_error", zero=True
     )
@@ -136,6 +259,25 @@ def check_schedule(schedule: Any) -> Consistency:
 
     `schedule` is a function that can be called on a SymPy symbol, such as `lambda n: sympy.log(n) / n**0.5`, or a SymPy
     expression in one symbol. λ = O(ℓ⁻ᵇ), as the paper has it, is not enough: λ must not fall too fast either.
+
+    Parameters
+    ----------
+    schedule : callable or SymPy expression
+
+    Returns
+    -------
+    Consistency
+        True if the schedule is consistent.
+
+    Raises
+    ------
+    ValueError
+        If SymPy cannot find the limits.
+
+    Examples
+    --------
+    >>> bool(sip.learning.check_schedule(lambda n: n**-0.25))
+    True
     """
     import sympy as sp
 

@@ -35,6 +35,17 @@ class Distribution:
         The law of y − g(x), with mean 0; the standard deviation of normal noise; or labels y = ±1 with mean g(x).
     rtol : float
         Quadrature is refined until doubling the nodes changes a figure by less than this fraction of it.
+
+    Raises
+    ------
+    ValueError
+        If ν does not have total mass 1, or the noise does not have mean 0.
+
+    Examples
+    --------
+    >>> rho = sip.learning.Distribution(sip.L2((0, 1)), lambda x: x, noise=0.5)
+    >>> round(rho.expected_risk(lambda x: 0 * x), 4)  # 1/3 + 1/4
+    0.5833
     """
 
     def __init__(self, measure: Any, regression: Function, noise: Any = None, rtol: float = 1e-3) -> None:
@@ -76,7 +87,18 @@ class Distribution:
         )
 
     def sample(self, size: int, seed: Any = 0) -> tuple[Array, Array]:
-        """Return x and y for `size` independent examples."""
+        """Return x and y for `size` independent examples.
+
+        Parameters
+        ----------
+        size : int
+            The number ℓ of examples.
+        seed : int or Generator
+
+        Returns
+        -------
+        x, y : arrays
+        """
         rng = np.random.default_rng(seed)
         points = self.measure.draw(as_count(size, "size", least=1), rng)
         y = self.g(points)
@@ -133,7 +155,24 @@ class Distribution:
         return self.largest_error(lambda x: np.zeros(len(x)))
 
     def expected_risk(self, f: Function, loss: Loss | str = "square") -> float:
-        """Return I[f] = ∫V(f(x), y) dρ. For the square loss it is ‖f − g‖² + I[g], equation (11)."""
+        """Return I[f] = ∫V(f(x), y) dρ. For the square loss it is ‖f − g‖² + I[g], equation (11).
+
+        Parameters
+        ----------
+        f : callable
+            A function of points.
+        loss : Loss or str
+            "square", "absolute", "hinge", "zero_one", or an instance.
+
+        Returns
+        -------
+        float
+
+        Raises
+        ------
+        ConvergenceError
+            If the figure does not settle as the nodes are doubled.
+        """
         V = as_loss(loss)
 
         def risk(n: int) -> float:
@@ -164,7 +203,21 @@ class Distribution:
         return float(self.refine(moment, SUMS, "E[y²]"))
 
     def generalization_gap(self, f: Function, x: Any, y: Any, loss: Loss | str = "square") -> float:
-        """Return I[f] − I_S[f], the expected risk less the empirical risk on a sample."""
+        """Return I[f] − I_S[f], the expected risk less the empirical risk on a sample.
+
+        Parameters
+        ----------
+        f : callable
+            A function of points.
+        x : array of shape (ℓ, d), or (ℓ,) on the line
+        y : array of shape (ℓ,)
+        loss : Loss or str
+            "square", "absolute", "hinge", "zero_one", or an instance.
+
+        Returns
+        -------
+        float
+        """
         return self.expected_risk(f, loss) - empirical_risk(f, x, y, loss)
 
     @legible

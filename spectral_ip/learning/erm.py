@@ -76,6 +76,26 @@ def minimize_risk(
         Ivanov's constraint ‖f‖ ≤ radius, in place of the penalty.
     offset : bool
         Whether to fit the unpenalised b.
+
+    Returns
+    -------
+    Minimizer
+
+    Raises
+    ------
+    ValueError
+        If both `lam` and `radius` are given, or the loss is not convex.
+
+    References
+    ----------
+    Poggio, *The Learning Problem and Regularization*, MIT 9.520 (2011).
+
+    Examples
+    --------
+    >>> H = sip.RKHS(sip.kernels.Linear())
+    >>> f = sip.learning.minimize_risk(H, [1.0, 2.0], [2.0, 4.0], radius=1.5)
+    >>> round(float(f(2.0)), 4)
+    3.0
     """
     (points, outputs), V = as_sample(x, y), as_loss(loss)
     if not isinstance(space, RKHS):
@@ -102,7 +122,28 @@ def minimize_risk(
 
 
 def svm(space: RKHS, x: Any, y: Any, lam: float, offset: bool = False) -> Minimizer:
-    """Minimise the hinge loss plus λ‖f‖², by the dual with C = 1/(2ℓλ). Σyᵢαᵢ = 0 holds only with `offset`."""
+    """Minimise the hinge loss plus λ‖f‖², by the dual with C = 1/(2ℓλ). Σyᵢαᵢ = 0 holds only with `offset`.
+
+    Parameters
+    ----------
+    space : RKHS
+    x : array of shape (ℓ, d), or (ℓ,) on the line
+    y : array of shape (ℓ,)
+        Labels ±1.
+    lam : float
+        λ > 0.
+    offset : bool
+        Whether to fit an unpenalised b, as scikit-learn's `SVC` does.
+
+    Returns
+    -------
+    Minimizer
+        The sign of its value is the predicted label.
+
+    References
+    ----------
+    Poggio, *The Learning Problem and Regularization*, MIT 9.520 (2011).
+    """
     return minimize_risk(space, x, y, "hinge", lam=as_positive(lam, "lam"), offset=offset)
 
 

@@ -33,7 +33,13 @@ class Square(Loss):
 
 @dataclass(frozen=True)
 class EpsilonInsensitive(Loss):
-    """V = (|f − y| − ε)₊."""
+    """V = (|f − y| − ε)₊.
+
+    Parameters
+    ----------
+    epsilon : float
+        The error ε ≥ 0 that costs nothing.
+    """
 
     epsilon: float
 
@@ -106,7 +112,21 @@ def values_at(f: Function, points: Array, name: str = "f", finite: bool = True) 
 
 
 def empirical_risk(f: Function, x: Any, y: Any, loss: Loss | str = "square") -> float:
-    """Return (1/ℓ)·Σ V(f(xᵢ), yᵢ)."""
+    """Return (1/ℓ)·Σ V(f(xᵢ), yᵢ).
+
+    Parameters
+    ----------
+    f : callable
+        A function of points.
+    x : array of shape (ℓ, d), or (ℓ,) on the line
+    y : array of shape (ℓ,)
+    loss : Loss or str
+        "square", "absolute", "hinge", "zero_one", or an instance.
+
+    Returns
+    -------
+    float
+    """
     points, outputs = as_sample(x, y)
     return float(np.mean(as_loss(loss)(values_at(f, points), outputs)))
 
@@ -119,7 +139,17 @@ class Stability:
     losses: Array
 
     def beta(self, delta: float = 0.05) -> float:
-        """Return the least β that a fraction 1 − δ of the changes do not exceed."""
+        """Return the least β that a fraction 1 − δ of the changes do not exceed.
+
+        Parameters
+        ----------
+        delta : float
+            The fraction δ of the examples that may change by more.
+
+        Returns
+        -------
+        float
+        """
         return float(np.quantile(self.changes, 1 - as_positive(delta, "delta", zero=True), method="inverted_cdf"))
 
     def __repr__(self) -> str:
@@ -129,7 +159,30 @@ class Stability:
 def cv_stability(
     algorithm: Callable[[Array, Array], Function], x: Any, y: Any, loss: Loss | str = "square"
 ) -> Stability:
-    """Return the leave-one-out stability of any `algorithm(x, y)` that returns a function; it is run ℓ + 1 times."""
+    """Return the leave-one-out stability of any `algorithm(x, y)` that returns a function; it is run ℓ + 1 times.
+
+    Parameters
+    ----------
+    algorithm : callable
+        It takes a sample and returns a function of points.
+    x : array of shape (ℓ, d), or (ℓ,) on the line
+    y : array of shape (ℓ,)
+    loss : Loss or str
+        "square", "absolute", "hinge", "zero_one", or an instance.
+
+    Returns
+    -------
+    Stability
+
+    Raises
+    ------
+    ValueError
+        If there are fewer than two examples.
+
+    References
+    ----------
+    Poggio, *The Learning Problem and Regularization*, MIT 9.520 (2011).
+    """
     (points, outputs), V = as_sample(x, y), as_loss(loss)
     if len(points) < 2:
         raise ValueError("leaving one example out needs at least two")

@@ -38,7 +38,24 @@ class NoiseLevels:
 
 
 class Population:
-    """A distribution with a hypothesis space H. Every figure is refined until it is stable, or raises an error."""
+    """A distribution with a hypothesis space H. Every figure is refined until it is stable, or raises an error.
+
+    Parameters
+    ----------
+    distribution : Distribution
+    space : RKHS or Kernel
+        H.
+
+    References
+    ----------
+    De Vito, Rosasco, Caponnetto, De Giovannini and Odone, *Learning from Examples as an Inverse Problem* (2005).
+
+    Examples
+    --------
+    >>> rho = sip.learning.Distribution(sip.L2((0, 1)), np.sin, noise=0.1)
+    >>> round(sip.learning.Population(rho, sip.kernels.Min()).effective_dimension(0.01), 1)  # tanh(10)·10/2
+    5.0
+    """
 
     def __init__(self, distribution: Distribution, space: RKHS | Kernel) -> None:
         self.distribution, self.space = distribution, space if isinstance(space, RKHS) else RKHS(space)
@@ -71,11 +88,41 @@ class Population:
         return self.distribution.expected_risk(self.projection)
 
     def excess_risk(self, f: Function) -> float:
-        """Return I[f] − inf I = ‖Af − Pg‖² for f in H, equation (13)."""
+        """Return I[f] − inf I = ‖Af − Pg‖² for f in H, equation (13).
+
+        Parameters
+        ----------
+        f : callable
+            A function of points.
+
+        Returns
+        -------
+        float
+
+        Raises
+        ------
+        ConvergenceError
+            If the figure does not settle as the nodes are doubled.
+        """
         return float(self._refine(lambda n: self._distance(f, n), "the excess risk", self._faint, SUMS) ** 2)
 
     def solution(self, lam: float | Filter) -> KernelExpansion:
-        """Return f^λ = (A*A + λ)⁻¹A*g, or the solution of another filter with its parameter set."""
+        """Return f^λ = (A*A + λ)⁻¹A*g, or the solution of another filter with its parameter set.
+
+        Parameters
+        ----------
+        lam : float or Filter
+            Tikhonov's λ, or a filter with its parameter set.
+
+        Returns
+        -------
+        KernelExpansion
+
+        Raises
+        ------
+        ConvergenceError
+            If the figure does not settle as the nodes are doubled.
+        """
         found = []
 
         def figures(n: int) -> Array:
@@ -87,15 +134,60 @@ class Population:
         return solution
 
     def approximation_error(self, lam: float | Filter) -> float:
-        """Return ‖Af^λ − Pg‖."""
+        """Return ‖Af^λ − Pg‖.
+
+        Parameters
+        ----------
+        lam : float or Filter
+            Tikhonov's λ, or a filter with its parameter set.
+
+        Returns
+        -------
+        float
+
+        Raises
+        ------
+        ConvergenceError
+            If the figure does not settle as the nodes are doubled.
+        """
         return float(self._refine(lambda n: self._distance(self._solved(lam, n).x, n), "‖Af^λ − Pg‖", self._faint))
 
     def effective_dimension(self, lam: float) -> float:
-        """Return N(λ) = Tr A*A(A*A + λ)⁻¹."""
+        """Return N(λ) = Tr A*A(A*A + λ)⁻¹.
+
+        Parameters
+        ----------
+        lam : float
+            λ > 0.
+
+        Returns
+        -------
+        float
+
+        Raises
+        ------
+        ConvergenceError
+            If the figure does not settle as the nodes are doubled.
+        """
         return float(self._refine(lambda n: self._solved(as_positive(lam, "lam"), n).dof, "N(λ)"))
 
     def largest_leverage(self, lam: float) -> float:
-        """Return N∞(λ) = sup ⟨K_x, (A*A + λ)⁻¹K_x⟩, which lies between N(λ) and κ²/λ."""
+        """Return N∞(λ) = sup ⟨K_x, (A*A + λ)⁻¹K_x⟩, which lies between N(λ) and κ²/λ.
+
+        Parameters
+        ----------
+        lam : float
+            λ > 0.
+
+        Returns
+        -------
+        float
+
+        Raises
+        ------
+        ConvergenceError
+            If the figure does not settle as the nodes are doubled.
+        """
         lam = as_positive(lam, "lam")
 
         def top(n: int) -> float:
@@ -105,7 +197,22 @@ class Population:
         return float(self._refine(top, "N∞(λ)")) if self.kappa < np.inf else np.inf
 
     def noise_levels(self, x: Any, y: Any) -> NoiseLevels:
-        """Return the noise levels that this sample really has."""
+        """Return the noise levels that this sample really has.
+
+        Parameters
+        ----------
+        x : array of shape (ℓ, d), or (ℓ,) on the line
+        y : array of shape (ℓ,)
+
+        Returns
+        -------
+        NoiseLevels
+
+        Raises
+        ------
+        ConvergenceError
+            If the figure does not settle as the nodes are doubled.
+        """
 
         def levels(n: int) -> Array:
             gram, masses, data = self._difference(x, y, n)
@@ -126,6 +233,21 @@ class Population:
         """Return sup |I[f] − I_S[f]| for the square loss, over the ball ‖f‖ ≤ radius.
 
         I_S − I is a quadratic in f, so this is two trust-region problems, each solved exactly by its dual.
+
+        Parameters
+        ----------
+        x : array of shape (ℓ, d), or (ℓ,) on the line
+        y : array of shape (ℓ,)
+        radius : float
+
+        Returns
+        -------
+        float
+
+        Raises
+        ------
+        ConvergenceError
+            If the figure does not settle as the nodes are doubled.
         """
         radius = as_positive(radius, "radius", zero=True)
         constant = np.mean(as_sample(x, y)[1] ** 2) - self.distribution.mean_square
@@ -140,20 +262,70 @@ class Population:
         return float(self._refine(deviation, "the uniform deviation", self._faint**2))
 
     def risk_bound(self, lam: float, size: int, eta: float = 0.05, printed: bool = False) -> float:
-        """Return Theorem 5's bound on the excess risk; see `bounds.risk_bound`."""
+        """Return Theorem 5's bound on the excess risk; see `bounds.risk_bound`.
+
+        Parameters
+        ----------
+        lam : float
+            λ > 0.
+        size : int
+            The number ℓ of examples.
+        eta : float
+            The probability η, between 0 and 1, that the bound fails.
+        printed : bool
+            Whether to keep the spare factor of 2 in equation (16).
+
+        Returns
+        -------
+        float
+        """
         return bounds.risk_bound(
             lam, size, eta, self.distribution.M, self.kappa, self.approximation_error(lam), printed
         )
 
     def dimension_bound(self, lam: float, size: int, eta: float = 0.05) -> float:
-        """Return the bound on the excess risk from N(λ); see `bounds.dimension_bound`."""
+        """Return the bound on the excess risk from N(λ); see `bounds.dimension_bound`.
+
+        Parameters
+        ----------
+        lam : float
+            λ > 0.
+        size : int
+            The number ℓ of examples.
+        eta : float
+            The probability η, between 0 and 1, that the bound fails.
+
+        Returns
+        -------
+        float
+        """
         rho, f = self.distribution, self.solution(as_positive(lam, "lam"))
         rms = np.sqrt(rho.largest(lambda x, finite: (f(x) - rho.g(x, finite)) ** 2 + rho.variance(x)))
         N, top = self.effective_dimension(lam), self.largest_leverage(lam)
         return bounds.dimension_bound(size, eta, N, top, rho.largest_error(f), self.approximation_error(lam), rms)
 
     def sample_size(self, epsilon: float, eta: float = 0.05, printed: bool = False) -> tuple[int, float]:
-        """Return the least ℓ with which Theorem 5 promises an excess risk of at most ε, and the λ that it takes."""
+        """Return the least ℓ with which Theorem 5 promises an excess risk of at most ε, and the λ that it takes.
+
+        Parameters
+        ----------
+        epsilon : float
+            The excess risk ε to reach.
+        eta : float
+            The probability η, between 0 and 1, that the bound fails.
+        printed : bool
+            Whether to keep the spare factor of 2 in equation (16).
+
+        Returns
+        -------
+        size : int
+        lam : float
+
+        Raises
+        ------
+        ConvergenceError
+            If no λ brings the approximation error below √ε.
+        """
         root, M, found = np.sqrt(as_positive(epsilon, "epsilon")), self.distribution.M, list[tuple[int, float]]()
         for lam in self._kernel_size**2 * np.geomspace(100, 1e-12, 14 * 16 + 1):
             if (error := self.approximation_error(lam)) < root:

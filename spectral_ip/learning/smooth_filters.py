@@ -12,6 +12,22 @@ def filter_constants(filter: Filter, kappa: float) -> tuple[float, float]:
     """Return a = sup √s·|g(s)| and b = sup √(st)·|g(s) − g(t)|/|s − t|, over s and t in [0, κ²].
 
     They are found on a grid that is refined round its maximum: accurate to about six digits, but not proved.
+
+    Parameters
+    ----------
+    filter : Filter
+        With its parameter set; an iteration needs a fixed `step` too.
+    kappa : float
+        A bound on √K(x, x).
+
+    Returns
+    -------
+    a, b : float
+
+    Raises
+    ------
+    ValueError
+        For TSVD and CGLS, for which no such bound holds.
     """
     if isinstance(filter, TSVD | CGLS):
         raise ValueError(f"no such bound holds for {type(filter).__name__}: g must be Lipschitz, and fixed in advance")
@@ -39,6 +55,26 @@ def filter_residual_bound(filter: Filter, delta1: float, delta2: float, M: float
     """Return a·δ₁ + b·M·δ₂, which bounds |‖Af_z − Pg‖ − ‖Af − Pg‖| for a filter's sample and population solutions.
 
     Here δ₂ is the Hilbert–Schmidt norm of A_x*A_x − A*A, and a and b are `filter_constants`.
+
+    Parameters
+    ----------
+    filter : Filter
+        With its parameter set; an iteration needs a fixed `step` too.
+    delta1, delta2 : float
+        The noise levels ‖A_x*y − A*g‖ and ‖A_x*A_x − A*A‖.
+    M : float
+        A bound on |y|.
+    kappa : float
+        A bound on √K(x, x).
+
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    ValueError
+        For TSVD and CGLS, for which no such bound holds.
     """
     a, b = filter_constants(filter, kappa)
     M = as_positive(M, "the bound M on |y|", zero=True)

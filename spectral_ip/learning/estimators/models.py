@@ -24,7 +24,13 @@ from spectral_ip.linalg.threads import row_blocks
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RegressionPath:
-    """Fits over the parameter, with their degrees of freedom and estimated mean squared prediction errors."""
+    """Fits over the parameter, with their degrees of freedom and estimated mean squared prediction errors.
+
+    Attributes
+    ----------
+    parameters, dof, errors : arrays
+        One entry for each fit. The errors are by leave-one-out, or by GCV where the examples were streamed.
+    """
 
     parameters: Array
     dof: Array
@@ -33,7 +39,16 @@ class RegressionPath:
     _names: Any = None
 
     def predict(self, X: Any) -> Array:
-        """Return the predictions, with one column for each parameter."""
+        """Return the predictions, with one column for each parameter.
+
+        Parameters
+        ----------
+        X : array of shape (n, d)
+
+        Returns
+        -------
+        array of shape (n, parameters)
+        """
         names = getattr(X, "column_names", getattr(X, "columns", self._names))
         if self._names is not None and list(names) != list(self._names):
             raise ValueError(f"X has the columns {list(names)}, but the fit had {list(self._names)}")
@@ -56,6 +71,7 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
         from the data, one for each column; "linear", "polynomial" or "precomputed"; or a function that returns the
         matrix K(X, Z).
     filter : Filter or str
+        Any spectral filter; by default Tikhonov's.
     lam : float, optional
         λ; `KernelRidge`'s `alpha` is ℓλ. An iteration is stopped where sup g reaches 1/λ.
     rule : Rule or str, optional
@@ -84,12 +100,42 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
         The prediction is `kernel_(X, centers_) @ dual_coef_ + intercept_`.
     method_ : str
         The route taken.
+
+    References
+    ----------
+    Rudi, Carratino and Rosasco, *FALKON: An Optimal Large Scale Kernel Method* (2017), for the iteration.
+
+    Examples
+    --------
+    >>> x = np.linspace(0, 6, 60)[:, None]
+    >>> model = sip.learning.SpectralRegressor().fit(x, np.sin(x[:, 0]))
+    >>> model.predict([[np.pi / 6]]).round(3)
+    array([0.5])
     """
 
     _regression = True
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to arrays, memory maps or Dask arrays. Only the ratios of the weights matter."""
+        """Fit to arrays, memory maps or Dask arrays. Only the ratios of the weights matter.
+
+        Parameters
+        ----------
+        X : array of shape (ℓ, d)
+            With a precomputed kernel, the Gram matrix.
+        y : array of shape (ℓ,) or (ℓ, outputs)
+        sample_weight : array of shape (ℓ,), optional
+            Not negative. An example of weight 0 is left out.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        ValueError
+            If the data are not finite, the parameters conflict, or the kernel is not positive definite. An earlier
+            fit is kept.
+        """
         with self._all_or_nothing():
             self._learn(self._examples(X, y, sample_weight, reset=True))
         return self
@@ -97,6 +143,15 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
     @available_if(can_add)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add examples and solve again. Centres are added as batches leave the ground that they cover.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+
+        Returns
+        -------
+        self
 
         Raises
         ------
@@ -125,7 +180,8 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
         Raises
         ------
         ValueError
-            If `return_std` is asked of a precomputed kernel, which does not give K(x, x) at new points.
+            If `return_std` is asked of a precomputed kernel, which does not give K(x, x) at new points, or of a
+            fit to one example.
         """
         check_is_fitted(self)
         if not return_std:
@@ -135,11 +191,33 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
         return self._by_output(X, self._model), self._by_output(X, self._learnt.errors.spread)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return R², the coefficient of determination."""
+        """Return R², the coefficient of determination.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            Test examples, in the form that `fit` takes.
+
+        Returns
+        -------
+        float
+        """
         return float(super().score(X, in_memory(y, "y"), in_memory(sample_weight, "sample_weight")))
 
     def path(self, X: Any, y: Any, parameters: Any = None, sample_weight: Any = None) -> RegressionPath:
-        """Return the fits of one output at these parameters, or across the whole spectrum, from one decomposition."""
+        """Return the fits of one output at these parameters, or across the whole spectrum, from one decomposition.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`. The estimator itself is not changed.
+        parameters : array, optional
+            Values of the filter's parameter.
+
+        Returns
+        -------
+        RegressionPath
+        """
         scratch = copy.copy(self).set_params(lam=None)
         task = scratch._learner(shared=False).task(scratch._examples(X, y, sample_weight, reset=True))
         path = task.problem.path(task.y, as_filter(self.filter), parameters)
@@ -160,6 +238,13 @@ class SpectralClassifier(ClassifierMixin, SpectralEstimator):  # type: ignore[mi
     ----------
     class_weight : dict or "balanced", optional
         A factor on the weights of each class's examples. "balanced" gives all classes the same total weight.
+
+    Examples
+    --------
+    >>> x = [[0, 100], [1, 300], [2, 200], [7, 200], [8, 100], [9, 300]]
+    >>> model = sip.learning.SpectralClassifier().fit(x, ["low"] * 3 + ["high"] * 3)
+    >>> model.predict([[8, 250]]).tolist()
+    ['high']
     """
 
     _regression = False
@@ -182,7 +267,27 @@ class SpectralClassifier(ClassifierMixin, SpectralEstimator):  # type: ignore[mi
         self.class_weight = class_weight
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to arrays, memory maps or Dask arrays. Only the ratios of the weights matter."""
+        """Fit to arrays, memory maps or Dask arrays. Only the ratios of the weights matter.
+
+        Parameters
+        ----------
+        X : array of shape (ℓ, d)
+            With a precomputed kernel, the Gram matrix.
+        y : array of shape (ℓ,)
+            Labels of any type.
+        sample_weight : array of shape (ℓ,), optional
+            Not negative. An example of weight 0 is left out.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        ValueError
+            If the data are not finite, the parameters conflict, or the kernel is not positive definite. An earlier
+            fit is kept.
+        """
         with self._all_or_nothing():
             examples = self._examples(X, y, sample_weight, reset=True)
             self._learn(self._labelled(examples, _labels(examples.y)))
@@ -190,7 +295,23 @@ class SpectralClassifier(ClassifierMixin, SpectralEstimator):  # type: ignore[mi
 
     @available_if(can_add)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Add examples and solve again. On the first call, `classes` lists the labels if y does not hold them all."""
+        """Add examples and solve again. On the first call, `classes` lists the labels if y does not hold them all.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+        classes : array, optional
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        ValueError
+            If a label is new, if `class_weight` is "balanced", or as for `SpectralRegressor.partial_fit`.
+        """
         add = self.__sklearn_is_fitted__()
         with self._all_or_nothing():
             examples = self._examples(X, y, sample_weight, reset=not add)
@@ -203,7 +324,16 @@ class SpectralClassifier(ClassifierMixin, SpectralEstimator):  # type: ignore[mi
         return self
 
     def decision_function(self, X: Any) -> Any:
-        """Return a score for each class; with two classes, one score that is positive for the second."""
+        """Return a score for each class; with two classes, one score that is positive for the second.
+
+        Parameters
+        ----------
+        X : array of shape (n, d)
+
+        Returns
+        -------
+        array of shape (n, classes), or (n,) for two classes
+        """
         check_is_fitted(self)
         return self._by_output(X, self._model)
 
@@ -225,12 +355,31 @@ class SpectralClassifier(ClassifierMixin, SpectralEstimator):  # type: ignore[mi
         return self._mapped(X, self._model, self._learnt.errors.link, self.classes_.shape)
 
     def predict(self, X: Any) -> Any:
-        """Return the class with the highest score."""
+        """Return the class with the highest score.
+
+        Parameters
+        ----------
+        X : array of shape (n, d)
+
+        Returns
+        -------
+        array of shape (n,)
+        """
         check_is_fitted(self)
         return self._mapped(X, self._model, functools.partial(_winners, self.classes_), (), self.classes_.dtype)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy."""
+        """Return the accuracy.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            Test examples, in the form that `fit` takes.
+
+        Returns
+        -------
+        float
+        """
         return float(super().score(X, in_memory(y, "y"), in_memory(sample_weight, "sample_weight")))
 
     def _labelled(self, examples: Examples, classes: Array) -> Examples:

@@ -85,7 +85,7 @@ class Tuner:
         """Return the kernel with the least leave-one-out error, after a charge for each scale that was fitted.
 
         Where the noise is uneven, the likelihood gains most from scales that fit the quiet examples closely, and the
-        error may grow. The charge is twice Akaike's, as a few examples then decide; see `validation/tables.py`.
+        error may grow. The charge is twice Akaike's, as a few noisy examples then decide.
         """
         if len(likely) == 1:
             return likely[0][0]
