@@ -7,6 +7,7 @@ stored problems needs SPECTRAL_IP_DATA, and is left out without it.
 import functools
 import os
 import sys
+from dataclasses import replace
 
 import atlas
 import numpy as np
@@ -67,6 +68,23 @@ def stated():
     errors = np.concatenate([s.errors(sip.solve(s.A, s.y[:, which], noise=0).x, which) for s, which in exact])
     show("no noise, stated as 0", errors, np.concatenate([s.best[which] for s, which in exact]))
     return {"with white noise of stated level, at most 1% are ruined": found[1][1] <= 0.01}
+
+
+def uneven():
+    """Noise in proportion to the data or to their root, stated from the clean data or from the noisy ones."""
+    rng, errors, best = np.random.default_rng(0), [], []
+    for sheet in (sheet for sheet in sheets() if sheet.field not in ("regression", "square")):
+        t = np.linspace(0, 1, len(sheet.x))
+        x = [rng.choice(sheet.x, axis=1), np.exp(-8 * t), np.exp(-80 * (t - 0.45) ** 2) + 1e-3][rng.integers(3)]
+        clean, level, power = sheet.A @ x, 10 ** rng.uniform(-3, -1.3), rng.choice([0.5, 1])
+        top, floor = np.abs(clean).max(), 10 ** rng.uniform(-5, -2)
+        y = clean + level * top * np.hypot(clean / top, floor) ** power * rng.standard_normal(len(clean))
+        sigma = level * top * np.hypot([clean, y][rng.integers(2)] / top, floor) ** power
+        weighted = replace(sheet, A=sheet.A / sigma[:, None], x=x[:, None], y=(y / sigma)[:, None])
+        errors.append(weighted.errors(sip.solve(sheet.A, y, noise=sigma).x[:, None]))
+        best.append(weighted.best)
+    ruined = show("uneven noise, stated", np.concatenate(errors), np.concatenate(best))[1]
+    return {"with uneven stated noise, at most 2.5% are ruined": ruined <= 0.025}
 
 
 def rivals():
@@ -135,7 +153,7 @@ def toolbox():
 
 if __name__ == "__main__":
     threadpool_limits(1)
-    sections, checks = {f.__name__: f for f in (unfitted, stated, rivals, penalties, variants, toolbox)}, {}
+    sections, checks = {f.__name__: f for f in (unfitted, stated, uneven, rivals, penalties, variants, toolbox)}, {}
     for name in sys.argv[1:] or sections:
         print(f"{name}:")
         checks |= sections[name]()

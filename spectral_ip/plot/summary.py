@@ -82,7 +82,7 @@ def _data(solution: Solution, noise: Any, left: Axes, middle: Axes, label: str) 
 def _unknown(solution: Solution, band: str | None, level: float, truth: Any, ax: Axes, label: str) -> None:
     X, title = (
         solution.problem.operator.domain,
-        f"{type(solution.filter).__name__}, {solution.dof:.3g} degrees of freedom",
+        f"{type(solution.filter).__name__}, {solution.dof:,.{0 if solution.dof >= 100 else 1}f} degrees of freedom",
     )
     grid, t = getattr(X, "grid", None), None
     if isinstance(X, RKHS):

@@ -153,7 +153,7 @@ def solve(
 
     Examples
     --------
-    >>> solve(np.eye(2), [4, -2], Tikhonov(1), bounds=(0, None)).x
+    >>> sip.solve(np.eye(2), [4, -2], sip.Tikhonov(1), bounds=(0, None)).x
     array([2., 0.])
     """
     for name, example in (("lam", "Tikhonov(lam)"), ("rank", "TSVD(rank)"), ("iterations", "Landweber(iterations)")):
@@ -188,7 +188,7 @@ def path(A: Any, y: Any, filter: FilterLike = "tikhonov", parameters: Any = None
 
     Examples
     --------
-    >>> path(np.eye(1), [4], parameters=[3, 1]).x
+    >>> sip.path(np.eye(1), [4], parameters=[3, 1]).x
     array([[1., 2.]])
     """
     return prepare(shaped_like(A, y), **options).path(y, filter, parameters)

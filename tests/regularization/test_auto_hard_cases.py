@@ -189,3 +189,30 @@ def test_a_column_that_is_all_baseline(m):
 def test_zero_data_of_a_complex_matrix_without_its_svd():
     A = np.exp(1j * np.outer(np.arange(6), np.arange(4)))
     assert not sip.solve(A, np.zeros(6), method="golub-kahan").x.any()
+
+
+@pytest.mark.parametrize("stated", ["noise", "covariance"])
+@pytest.mark.parametrize("shape", ["peak", "power", "decay"])
+def test_noise_in_proportion_to_data_that_span_decades(shape, stated):
+    t = np.linspace(1, 10, 80)
+    A = np.exp(-((t[:, None] - t) ** 2) / 0.18)
+    x = {"peak": np.exp(-((t - 5) ** 2)) + 1e-3, "power": t**-4, "decay": np.exp(-t)}[shape]
+    y = A @ x * (1 + 1e-3 * np.random.default_rng(0).standard_normal(80))
+    found = sip.solve(A, y, **{stated: 1e-3 * y if stated == "noise" else np.diag((1e-3 * y) ** 2)}).x
+    u, s, vh = np.linalg.svd(A / y[:, None])
+    best = min(np.linalg.norm(s / (s**2 + lam) * u.sum(axis=0) @ vh - x) for lam in np.logspace(-10, 8, 73))
+    assert np.linalg.norm(found - x) < 2.5 * best
+
+
+def test_graded_columns_do_not_outvote_a_stated_level():
+    i = np.arange(1.0, 51)
+    A, x = np.diag(0.7**i), i**-0.5
+    y = A @ x + 1e-3 * np.random.default_rng(0).standard_normal(50)
+    assert np.linalg.norm(sip.solve(A, y, prior=0.99 * x, noise=1e-3).x - x) < 0.03
+
+
+@pytest.mark.parametrize("prior", [None, 0.1])
+def test_the_size_of_a_nuisance_term_does_not_matter(prior):
+    y = np.sin(np.arange(200) / 10) + 0.01 * np.random.default_rng(0).standard_normal(200)
+    small, large = (sip.solve(np.eye(200), y + c, nuisance=np.ones(200), prior=prior).x for c in (0, 30))
+    assert large == pytest.approx(small, abs=1e-8)

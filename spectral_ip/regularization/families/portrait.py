@@ -157,6 +157,15 @@ class Portrait:
         rest: Array = sizes - band_energies(form.complement.basis, Y).sum(axis=0)
         return rest.clip(0)
 
+    @functools.cached_property
+    def unevenness(self) -> float:
+        """How unlike the stated noise levels are, from 0 to 1."""
+        model = self.data.model
+        if not model.noise or not isinstance(Y := model.white, CoordinateSpace):
+            return 0.0
+        scales = Y.norms(np.eye(Y.dim)) if Y.weights is None else np.sqrt(Y.weights)
+        return float(max(1 - scales.mean() ** 2 / np.mean(scales**2), 0))
+
     def _of_vectors(self, hats: Callable[[Array], Array]) -> Tables:
         (columns, mass), (y, x, length) = self.vectors.sample, self.vectors.energies
         s = (self.vectors.system.sigma[columns] / self.norm) ** 2

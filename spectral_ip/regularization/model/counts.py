@@ -31,7 +31,7 @@ class Poisson:
 
     Examples
     --------
-    >>> solve(np.ones((4, 1)), [0, 3, 5, 4], Tikhonov(0), misfit=Poisson(background=1)).x.round(3)
+    >>> sip.solve(np.ones((4, 1)), [0, 3, 5, 4], sip.Tikhonov(0), misfit=sip.Poisson(background=1)).x.round(3)
     array([2.])
     """
 

@@ -43,7 +43,7 @@ class TotalVariation(SparsePenalty):
 
     Examples
     --------
-    >>> step = solve(np.eye(4), [0, 0, 1, 1], Tikhonov(0.4), penalty=TotalVariation())
+    >>> step = sip.solve(np.eye(4), [0, 0, 1, 1], sip.Tikhonov(0.4), penalty=sip.TotalVariation())
     >>> step.x.round(3)
     array([0.1, 0.1, 0.9, 0.9])
     """

@@ -190,11 +190,18 @@ class Data:
 
     def removed(self, norms: Array) -> Array:
         """Return the energy that the prior and the unpenalised terms took out, over that of ȳ, given its norms."""
-        if self.model.prior is None and self.model.form.free == 0:
+        if self.model.prior is None and self.model.form.free == self.model.nuisance.shape[1]:
             return 0 * norms
-        ratio: Array = np.minimum(self.model.white.norms(self.y), 1e100 * norms.clip(max=1e200)) / norms
+        ratio: Array = np.minimum(self._without_nuisance(), 1e100 * norms.clip(max=1e200)) / norms
         removed: Array = ratio.clip(1) ** 2 - 1
         return removed
+
+    def _without_nuisance(self) -> Array:
+        """Return the norms of y once the nuisance terms are fitted, whose size says nothing of x."""
+        form, y = self.model.form, self.model.embed(self.y)
+        if form.terms.shape[1]:
+            y = y - form.terms @ form.fit_terms(np.zeros((form.weighted.shape[1], self.count)), y)
+        return form.weighted.codomain.norms(y)
 
     def restore(self, z: Block) -> tuple[Block, Array | None]:
         """Return x and the nuisance coefficients, if there are any, for solutions z of the standard form."""

@@ -45,7 +45,7 @@ class Sparsity(SparsePenalty):
 
     Examples
     --------
-    >>> solve(np.eye(3), [3, 0.2, -1], Tikhonov(1), penalty=Sparsity()).x
+    >>> sip.solve(np.eye(3), [3, 0.2, -1], sip.Tikhonov(1), penalty=sip.Sparsity()).x
     array([ 2.5,  0. , -0.5])
     """
 

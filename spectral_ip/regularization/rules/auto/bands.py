@@ -86,6 +86,8 @@ class Bands:
             sizes = self.portrait.y_sizes
             rest = np.maximum(sizes - sums.y.sum(axis=0), 1e-9 * sizes + 1e-30)
             y[-1] = rest / rest.sum()
+        # Noise levels that were taken from the data make the weighted data smooth, so that is no evidence.
+        y += (self.portrait.y_sizes / self.portrait.y_sizes.sum() - y) * self.portrait.unevenness
         return y, x, sums.length[source] / mass[:, 0]
 
     def _centres(self) -> Array:

@@ -72,6 +72,7 @@ EXACT = DECADES > 28
 
 _SOURCES = np.array(list(product((1, 1.5, 2), (0, 1, 2, 4))))
 _CUTS = np.array([[10], [0.5], [0.03], [1e-3]])
+_CORNERS, _STEEPNESS = 10.0 ** -np.arange(1, 14, 1.5)[:, None], np.array([1, 2])[:, None, None]
 _SMOOTH_X = (*product((1, 4, 16), (1, 2, 4), (0, 300)), (1, 1.5, 30), (4, 1.5, 300))
 _SMOOTH_Y = tuple(product((1, 4), (1, 2), (0, 300)))
 
@@ -83,9 +84,14 @@ def signals(bands: Bands, c: Constants) -> Shapes:
     # A prior is often a smoothed solution, such as the blurred image, which leaves the strongest directions empty.
     cuts = _CUTS[: len(_CUTS) * (bands.portrait.data.model.prior is not None)]
     corrections = (sources[:3, None] * ((1 - spectrum.s) / (spectrum.s + cuts)) ** 2).reshape(-1, len(spectrum.s))
+    # Where the noise is in proportion to the data, the weights give the signal one size in all the strong directions.
+    unevenness = bands.portrait.unevenness
+    plateaus = (spectrum.s / (spectrum.s + _CORNERS[: len(_CORNERS) * (unevenness > 0)])) ** _STEEPNESS
     # If y was chosen, x may be as large as the conditioning allows, less what the units of the columns account for.
     spread = np.log10(bands.portrait.vectors.spread)
     decades = max(np.log10(white.max() / white[white > 0].min()) / 2 - spread, 0)
+    # A stated level tells signal from noise, and the columns' sizes must not outvote it.
+    graded = c.per_spread * (min(spread, 2) if spectrum.noise else spread)
     large = -c.per_decade * decades
     collinear = spectrum.ranks ** (np.array([[-0.5], [-1]]) * decades / np.log10(max(spectrum.ranks.max(), 2)))
     return stacked(
@@ -93,13 +99,14 @@ def signals(bands: Bands, c: Constants) -> Shapes:
         1e-34,
         (c.white * (_SOURCES.sum(axis=1) == 1), bands.mean(sources)),
         (0, bands.mean(corrections)),
+        (np.log(unevenness + 1e-300), bands.mean(plateaus.reshape(-1, len(spectrum.s)))),
         ([c.white, *[c.raised] * 3], white + of_x[0] * spectrum.m * np.array([[0], [1], [10], [100]])),
         (c.smooth, smooth(_SMOOTH_X, len(of_x)) @ of_x),
         (c.wave, waves(len(of_x)) @ of_x),
         (c.chosen + large, bands.inside[None]),
         (c.half + large, np.sqrt(white * bands.inside)[None]),
         (c.chosen_smooth + large, smooth(_SMOOTH_Y, len(of_y)) @ of_y),
-        (c.units + large + c.per_spread * spread, bands.mean(collinear)),
+        (c.units + large + graded, bands.mean(collinear)),
     )
 
 
