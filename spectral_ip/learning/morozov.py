@@ -70,5 +70,8 @@ def gain(c: Candidates) -> Array:
     largest = np.maximum((c.f / s).max(axis=2, initial=0), near_zero)
     unbounded = at_zero / 2 > near_zero
     if unbounded.any():
-        largest = np.where(unbounded, 4 * (c.f**2 / s).max(axis=2, initial=0), largest)
+        # The supremum lies below the spectrum when λ does.
+        below = [t * c.family.gain_at(t, c.p) ** 2 for t in s.min(initial=1) * 0.01 ** np.arange(1, 9)]
+        amplified = np.maximum((c.f**2 / s).max(axis=2, initial=0), np.max(below, axis=0))
+        largest = np.where(unbounded, 4 * amplified, largest)
     return np.asarray(largest)

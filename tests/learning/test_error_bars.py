@@ -36,6 +36,7 @@ def test_proportional_to_a_gaussian_process():
         (200, {"n_centers": 60}),
         (1500, {}),
         (1500, {"n_centers": 40}),
+        (1500, {"n_centers": 25, "lam": 0}),
         (1500, {"n_centers": 100, "solver": "falkon"}),
     ],
 )
@@ -44,6 +45,14 @@ def test_intervals_hold_their_share(size, options):
     mean, std = pickle.loads(pickle.dumps(model)).predict(NEW, return_std=True)
     assert 0.92 < np.mean(np.abs(mean - NEW_Y) < 1.96 * std) < 0.98
     assert model.predict([[30, 30]], return_std=True)[1] > 1.5 * np.median(std)
+
+
+@pytest.mark.parametrize("filter", ["tikhonov", "fractional_tikhonov"])
+def test_few_centres_for_many_examples_keep_the_noise(filter):
+    x = normal(0, 20_000, 3)
+    model = SpectralRegressor(KERNEL, filter, n_centers=100).fit(x, np.sin(x[:, 0]) + 0.1 * normal(1, 20_000))
+    assert model.lam_ > 0
+    assert np.quantile(model.predict(x[:500], return_std=True)[1], [0.1, 0.9]) == pytest.approx(0.1, rel=0.25)
 
 
 def test_copies_do_not_narrow_the_intervals():

@@ -23,12 +23,13 @@ from spectral_ip.linalg.threads import row_blocks
 
 
 class LeftOut(NamedTuple):
-    """Examples, each one's error when it is left out, and the Gaussian process's variance for that error."""
+    """Examples, each one's error when it is left out, the Gaussian process's variance for that error, and its noise."""
 
     examples: Block
     counts: Array
     errors: Array
     variances: Array
+    noises: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +52,11 @@ class Factors:
 
 @dataclass(frozen=True, eq=False)
 class Spread:
-    """x ↦ amplitude·√(count·λ + v(x)) for each output: the standard deviation of a new observation."""
+    """x ↦ amplitude·√(noise + v(x)) for each output: the standard deviation of a new observation."""
 
     factors: Factors
     lams: Array
-    count: float
+    noises: Array
     amplitudes: Array
 
     def __call__(self, x: Any, progress: bool = False) -> Array:
@@ -63,10 +64,9 @@ class Spread:
         with progress_bar("error bars", len(distinct) * len(x), "points", progress) as bar:
             for lam, rows in itertools.product(distinct, row_blocks(len(x), 4096)):
                 ridge, points = self.factors.at(lam), as_array(x[rows], "X", real=True)
-                variance = self.count * ridge.lam + self.factors.design.variance(ridge, points)
-                result[rows, self.lams == lam] = np.sqrt(variance)[:, None]
+                result[rows, self.lams == lam] = self.factors.design.variance(ridge, points)[:, None]
                 bar.update(len(points))
-        return np.asarray(result * self.amplitudes)
+        return np.asarray(np.sqrt(self.noises + result) * self.amplitudes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,12 +94,14 @@ class Errors(ABC):
     def left_out(self) -> LeftOut:
         (block, counts), count = self.examples.independent, self.examples.observations.effective
         errors, variances = np.empty_like(block.y), np.empty_like(block.y)
+        noises = np.empty(block.y.shape[1])
         for lam in np.unique(self.fitted.lams):
             ridge, outputs = self._factors.at(lam), self.fitted.lams == lam
             residuals, spare, v = self._in_sample(ridge, block, outputs)
             room = ((spare + (counts - 1)) / counts).clip(1e-30)[:, None]
-            errors[:, outputs], variances[:, outputs] = residuals / room, ridge.lam * count + v[:, None] / room
-        return LeftOut(block, counts, errors, variances)
+            noises[outputs] = max(ridge.lam * count, self._least_noise)
+            errors[:, outputs], variances[:, outputs] = residuals / room, noises[outputs] + v[:, None] / room
+        return LeftOut(block, counts, errors, variances, noises)
 
     @cached_property
     def link(self) -> Link:
@@ -110,7 +112,7 @@ class Errors(ABC):
 
     @cached_property
     def spread(self) -> Spread:
-        block, counts, errors, variances = self.left_out
+        block, counts, errors, variances, noises = self.left_out
         if counts.sum() < 2:
             raise ValueError("return_std needs at least two different examples, to tell the size of the noise")
         weights, count = tempered(block, counts), self.examples.observations.effective
@@ -119,7 +121,11 @@ class Errors(ABC):
         by_quantile = np.quantile(scaled, 0.95, axis=0, weights=weights, method="inverted_cdf") / 1.96
         amplitudes = np.maximum(column_norms(scaled * np.sqrt(weights / weights.sum())[:, None]), by_quantile)
         # An estimated variance makes the errors follow Student's law, whose intervals are about this much wider.
-        return Spread(self._factors, self.fitted.lams, count, amplitudes * (1 + 1.5 / count))
+        return Spread(self._factors, self.fitted.lams, noises, amplitudes * (1 + 1.5 / count))
+
+    @property
+    def _least_noise(self) -> float:
+        return 0.0
 
     @cached_property
     def _factors(self) -> Factors:
@@ -163,8 +169,17 @@ class SpanErrors(Errors):
         short = np.asarray(np.linalg.qr(np.hstack([span.features(block.x) * roots, roots]), mode="r"))
         return OnSpan(span.kernel, short[:, -1] if self.intercept else None, span, short[:, :-1])
 
+    @cached_property
+    def _outside(self) -> Array:
+        return self.design.span.unspanned(self.examples.independent[0].x)
+
+    @property
+    def _least_noise(self) -> float:
+        """Few centres regularise by themselves, so λ may be 0 in noisy data. What they miss then acts as the noise."""
+        return float(self._outside.mean())
+
     def _in_sample(self, ridge: Ridge, block: Block, outputs: Array) -> tuple[Array, Array, Array]:
-        v, outside = self.design.variance(ridge, block.x), self.design.span.unspanned(block.x)
+        v, outside = self.design.variance(ridge, block.x), self._outside
         leverages = block.weights / self.examples.weight * (v - outside).clip(0) / ridge.lam
         spare = (1 - leverages).clip(1e-6)
         # Leaving an example out enlarges only the part of v that lies in the span.
