@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.linalg.functions import tabulate
 from spectral_ip.plot import style
+from spectral_ip.plot.elements import draw
 from spectral_ip.regularization.solution import Solution
 from spectral_ip.regularization.uncertainty.diagnostics import observed_at
 from spectral_ip.spaces import RKHS, FunctionSpace
@@ -80,14 +81,16 @@ def _data(solution: Solution, noise: Any, left: Axes, middle: Axes, label: str) 
 
 
 def _unknown(solution: Solution, band: str | None, level: float, truth: Any, ax: Axes, label: str) -> None:
-    X, title = (
-        solution.problem.operator.domain,
-        f"{type(solution.filter).__name__}, {solution.dof:,.{0 if solution.dof >= 100 else 1}f} degrees of freedom",
-    )
+    X, digits = solution.problem.operator.domain, int(solution.dof < 100)
+    title = f"{type(solution.filter).__name__}, {solution.dof:,.{digits}f} degrees of freedom"
     grid, t = getattr(X, "grid", None), None
+    points = solution.x.centers if isinstance(X, RKHS) else getattr(X, "nodes", np.zeros(0))
+    if points.shape[1:] == (2,) and len(getattr(X, "shape", ())) < 2:
+        draw(X, {"solution": solution.x}, ax, "x").set_title(style.text(title), fontsize="medium")
+        return
     if isinstance(X, RKHS):
-        if solution.x.centers.shape[1] != 1:
-            raise ValueError("only functions of one variable in an RKHS can be drawn; evaluate solution(t) instead")
+        if points.shape[1] != 1:
+            raise ValueError("only functions of one or two variables can be drawn; evaluate solution(t) instead")
         t = np.linspace(solution.x.centers.min(), solution.x.centers.max(), 300)
     elif solution.x.ndim > 1:
         _image(ax, solution.x, title)

@@ -30,3 +30,12 @@ def test_draws_images_and_exact_fits():
     image = sip.solve(sip.Convolution(np.ones((3, 3)), (8, 9)), normal(0, 8, 9), sip.Tikhonov(1.0))
     assert np.array_equal(image.plot()[2].images[0].get_array(), image.x)
     assert sip.solve(np.eye(3), [1, 2j, 3]).plot()[2].lines[1].get_ydata() == pytest.approx([0, 2, 0])
+
+
+def test_scattered_nodes_in_the_plane_are_not_joined_by_a_line():
+    points = np.random.default_rng(0).random((40, 2))
+    for X in (sip.L2.from_quadrature(points, np.full(40, 1 / 40)), sip.RKHS(sip.kernels.Gaussian(0.5))):
+        A = sip.SamplingOperator(X, points) if isinstance(X, sip.RKHS) else sip.Identity(X)
+        right = sip.solve(A, points.sum(axis=1), sip.Tikhonov(1e-3)).plot()[2]
+        assert not right.lines
+        assert len(right.collections[0].get_offsets()) == 40

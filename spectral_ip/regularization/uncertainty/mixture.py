@@ -63,6 +63,9 @@ class Mixture:
         assert spectrum.portrait is not None
         beyond = np.maximum(spectrum.portrait.y_sizes - energies.sum(axis=0), 1e-9 * sizes)
         self._along, self._beyond = energies @ colours.T, colours @ beyond / beyond.sum()
+        # As in the default rule, data that are divided by uneven noise levels say less of the noise's colour.
+        flat = spectrum.portrait.unevenness
+        self._along, self._beyond = flat + (1 - flat) * self._along, flat + (1 - flat) * self._beyond
         self._outside = (spectrum.outside[0] + ROUNDING) / max(spectrum.missing, 1)
         measured = max(spectrum.missing - np.max(spectrum.portrait.copies()), 0)
         self._outside_count = measured / (1 + REDUNDANT / (self._outside * spectrum.m))
