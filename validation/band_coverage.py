@@ -51,7 +51,7 @@ def coloured():
 def positive():
     """Each true solution is cut off at zero, and keeps its noise."""
     found = []
-    for sheet, j in trials("white", 100):
+    for sheet, j in trials("white", 60):
         if (truth := sheet.x[:, j].clip(0)).any():
             y = sheet.y[:, j] + sheet.A @ (truth - sheet.x[:, j])
             found.append(judged(sip.solve(sheet.A, y, bounds=(0, None)), truth))

@@ -84,7 +84,7 @@ def _unknown(solution: Solution, band: str | None, level: float, truth: Any, ax:
     X, digits = solution.problem.operator.domain, int(solution.dof < 100)
     title = f"{type(solution.filter).__name__}, {solution.dof:,.{digits}f} degrees of freedom"
     grid, t = getattr(X, "grid", None), None
-    points = solution.x.centers if isinstance(X, RKHS) else getattr(X, "nodes", np.zeros(0))
+    points: Any = solution.x.centers if isinstance(X, RKHS) else getattr(X, "nodes", np.zeros(0))
     if points.shape[1:] == (2,) and len(getattr(X, "shape", ())) < 2:
         draw(X, {"solution": solution.x}, ax, "x").set_title(style.text(title), fontsize="medium")
         return

@@ -108,6 +108,8 @@ def complaint(residuals: Residuals) -> str:
     correlation = _correlations(model, residual)[0]
     if correlation < max(0.5, 3.5 / np.sqrt(count)) or model.noise == 0:
         return ""
+    if model.noise is None and residuals.estimate is None:
+        return ""
     if fit.solver.is_quick(fit):
         correlation, p = _whiteness(residuals)
         plain = correlation > 0.5 and p < 1e-3
