@@ -61,6 +61,9 @@ def series(g, j, lo, hi, at, value):
     head = sum((term(lo + n) for n in range(count)), fmpq(0))
     if hi != math.inf and lo + count > hi:
         return head
+    if abs(term(lo + count)) * 2**200 < abs(head):
+        # The terms fall so fast that the quadrature would overflow.
+        return head * arb(1, 2.0**-150)
     edges = [lo + count - 1] if hi == math.inf else [lo + count - 1, hi]
     margin = sum(abs(arb(term(n + 1) - term(n))) for n in edges)
     last = hi if hi == math.inf else hi + fmpq(1, 2)

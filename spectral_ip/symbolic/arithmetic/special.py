@@ -117,7 +117,8 @@ def familiar(e: Any) -> Any:
         return e
     args = [familiar(arg) for arg in e.args]
     if isinstance(e, Total):
-        return e.written(args[0], args[1:])
+        plain = {args[1]: sp.Symbol(args[1].name)}
+        return e.written(args[0].xreplace(plain), (plain[args[1]], *args[2:]))
     if isinstance(e, LogGamma):
         n, x = args
         return sp.polygamma(n - 1, x, evaluate=False) if n else sp.loggamma(x, evaluate=False)
