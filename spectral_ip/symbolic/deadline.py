@@ -6,8 +6,10 @@ import _thread
 import signal
 import threading
 import time
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import FrameType
 
 _deadlines: list[float] = []
 
@@ -56,8 +58,10 @@ def within(seconds: float, task: str) -> Iterator[None]:
 def watch() -> None:
     """Enforce deadlines in this process. It takes over SIGINT, so only the worker calls it."""
 
-    def interrupt(*_: object) -> None:
-        if remaining() <= 0:
+    def interrupt(_: int, frame: FrameType | None) -> None:
+        # sympy imports modules on first use. One that was cut short could spoil every later job.
+        callers = (caller.f_code.co_filename for caller, _ in traceback.walk_stack(frame))
+        if remaining() <= 0 and not any("importlib._bootstrap" in name for name in callers):
             raise Expired
 
     def tick() -> None:

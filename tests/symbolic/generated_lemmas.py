@@ -80,10 +80,7 @@ def ladder(span, step):
     """Numbers of an interval: its closed ends, and distances from them that fall by a factor of 2^step."""
     lo, hi = (value(end, {}) for end in (span.start, span.end))
     distances = [fmpq(*(2.0 ** (n * step)).as_integer_ratio()) for n in range(-int(20 / step), int(20 / step) + 1)]
-    if isinstance(hi, float):
-        inner = [lo + d for d in distances]
-    else:
-        inner = [(lo + hi * d) / (1 + d) for d in distances]
+    inner = [lo + d if isinstance(hi, float) else (lo + hi * d) / (1 + d) for d in distances]
     return [lo] * (not span.left_open) + inner + [hi] * (not span.right_open)
 
 
