@@ -1,5 +1,5 @@
 site_name: spectral_ip
-site_description: An operator-theoretic spectral toolkit for linear inverse problems
+site_description: An operator-theoretic spectral toolkit for inverse problems
 theme:
   name: readthedocs
   highlightjs: false

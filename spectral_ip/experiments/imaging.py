@@ -27,7 +27,16 @@ _HEAD = (
 
 
 def phantom(n: int = 128) -> Array:
-    """Return the Shepp–Logan head, in its high-contrast form, as an n × n image with values from 0 to 1."""
+    """Return the Shepp–Logan head, in its high-contrast form, as an n × n image with values from 0 to 1.
+
+    Parameters
+    ----------
+    n : int
+
+    Returns
+    -------
+    array
+    """
     n = as_count(n, "n", least=2)
     centres, image = (2 * np.arange(n) + 1) / n - 1, np.zeros((n, n))
     for density, a, b, x0, y0, tilt in _HEAD:
@@ -37,7 +46,17 @@ def phantom(n: int = 128) -> Array:
 
 
 def gaussian_psf(sigma: float) -> Array:
-    """Return a Gaussian of standard deviation `sigma` pixels, cut off at 4σ and with sum 1."""
+    """Return a Gaussian of standard deviation `sigma` pixels, cut off at 4σ and with sum 1.
+
+    Parameters
+    ----------
+    sigma : float
+
+    Returns
+    -------
+    array
+        Square, of odd side.
+    """
     radius = np.ceil(4 * as_positive(sigma, "sigma"))
     profile = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
     psf: Array = np.outer(profile, profile) / profile.sum() ** 2
@@ -56,6 +75,10 @@ def deblur(n: int = 128, psf: Any = 2.0, boundary: str = "reflect", image: Any =
     boundary : {"reflect", "periodic", "zero"}
     image : array, optional
         Another sharp image, of any size, and with or without a last axis of colours.
+
+    Returns
+    -------
+    TestProblem
     """
     sharp = phantom(n) if image is None else as_array(image, "image")
     A = Convolution(gaussian_psf(psf) if np.ndim(psf) == 0 else psf, sharp.shape, boundary)
@@ -81,6 +104,11 @@ def parallel_beam(
         The distance between them.
     centre : float, optional
         The column, counted from 0, on which the axis of rotation falls. By default it is the middle one.
+
+    Returns
+    -------
+    Operator
+        From images to sinograms.
     """
     n, pitch = as_count(n, "n", least=1), as_positive(pitch, "pitch")
     if np.ndim(angles) == 0:
@@ -119,6 +147,10 @@ def tomography(n: int = 64, angles: Any = None, image: Any = None) -> TestProble
         As for `parallel_beam`; by default as many as the image has rows.
     image : array, optional
         Another square image.
+
+    Returns
+    -------
+    TestProblem
     """
     body = phantom(n) if image is None else as_array(image, "image")
     if body.ndim != 2 or body.shape[0] != body.shape[1]:

@@ -25,6 +25,16 @@ def autoconvolution(n: int = 80, full: bool = False) -> TestProblem:
     """F(x)(s) = ∫x(s − t)·x(t) dt for s up to 1, with two peaks on a pedestal. −x gives the same data.
 
     If `full`, s runs up to 2. Each lobe of x's Fourier transform may then take either sign, which makes local minima.
+
+    Parameters
+    ----------
+    n : int
+        The number of cells.
+    full : bool
+
+    Returns
+    -------
+    TestProblem
     """
 
     def x(t: Array) -> Any:
@@ -39,7 +49,17 @@ def autoconvolution(n: int = 80, full: bool = False) -> TestProblem:
 
 
 def potential(n: int = 80) -> TestProblem:
-    """Find c from u, where −u″ + c·u = 0 and u(0) = 1, u(1) = 2. F is defined while −d²/dt² + c is positive."""
+    """Find c from u, where −u″ + c·u = 0 and u(0) = 1, u(1) = 2. F is defined while −d²/dt² + c is positive.
+
+    Parameters
+    ----------
+    n : int
+        The number of cells.
+
+    Returns
+    -------
+    TestProblem
+    """
 
     def c(t: Array) -> Any:
         return 10 + 25 * np.exp(-((t - 0.4) ** 2) / 0.03)
@@ -48,7 +68,17 @@ def potential(n: int = 80) -> TestProblem:
 
 
 def conductivity(n: int = 80) -> TestProblem:
-    """Find a > 0 from u, where −(a·u′)′ = 1 and u(0) = 0, with the flux a·u′ = 1 at t = 1."""
+    """Find a > 0 from u, where −(a·u′)′ = 1 and u(0) = 0, with the flux a·u′ = 1 at t = 1.
+
+    Parameters
+    ----------
+    n : int
+        The number of cells.
+
+    Returns
+    -------
+    TestProblem
+    """
 
     def a(t: Array) -> Any:
         return 1 + 0.8 * np.sin(2 * np.pi * t) * np.sin(np.pi * t) + 0.5 * t
@@ -57,7 +87,17 @@ def conductivity(n: int = 80) -> TestProblem:
 
 
 def interface(n: int = 80) -> TestProblem:
-    """Find the depth z > 0 of a buried interface from its gravity, ∫log(((s − t)² + 1)/((s − t)² + z(t)²)) dt."""
+    """Find the depth z > 0 of a buried interface from its gravity, ∫log(((s − t)² + 1)/((s − t)² + z(t)²)) dt.
+
+    Parameters
+    ----------
+    n : int
+        The number of cells.
+
+    Returns
+    -------
+    TestProblem
+    """
 
     def z(t: Array) -> Any:
         return 0.25 - 0.12 * np.exp(-((t - 0.35) ** 2) / 0.02) + 0.06 * np.exp(-((t - 0.75) ** 2) / 0.02)

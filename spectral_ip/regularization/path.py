@@ -15,7 +15,13 @@ from spectral_ip.regularization.solution import Prepared, Solution, brief
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Path:
-    """The solutions of one right-hand side over the parameter. `path[i]` is the i-th `Solution`."""
+    """The solutions of one right-hand side over the parameter. `path[i]` is the i-th `Solution`.
+
+    Attributes
+    ----------
+    parameters, residual_norms, solution_norms, dof : arrays
+        One entry for each solution.
+    """
 
     problem: Prepared
     _fit: Fit

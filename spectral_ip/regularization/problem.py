@@ -29,7 +29,20 @@ RuleLike: TypeAlias = Rule | type[Rule] | Criterion | str | None
 
 
 class Problem:
-    """An operator with its noise weights, penalty and prior, factorised once for any data, filter and rule."""
+    """An operator with its noise weights, penalty and prior, factorised once for any data, filter and rule.
+
+    `prepare` makes one.
+
+    Attributes
+    ----------
+    operator : Operator
+
+    Examples
+    --------
+    >>> problem = sip.prepare(np.diag([1.0, 2.0]))
+    >>> problem.solve([2, 5], sip.Tikhonov(1)).x
+    array([1., 2.])
+    """
 
     def __init__(self, model: Model, settings: Settings) -> None:
         self.operator, self.model, self.settings = model.operator, model, settings

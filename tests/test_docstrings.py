@@ -11,16 +11,7 @@ import spectral_ip as sip
 
 EXAMPLES = [
     test
-    for package in (
-        sip.kernels,
-        sip.learning,
-        sip.operators,
-        sip.spaces,
-        sip.filters,
-        sip.regularization.rules,
-        sip.experiments,
-    )
-    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
+    for module in pkgutil.walk_packages(sip.__path__, "spectral_ip.")
     for test in doctest.DocTestFinder().find(importlib.import_module(module.name), globs={"np": np, "sip": sip})
     if test.examples
 ]
