@@ -10,7 +10,7 @@ from spectral_ip.experiments.trial import Outcome
 from spectral_ip.filters import Filter
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.regularization.errors import ConvergenceError, ParameterChoiceError
-from spectral_ip.regularization.outer.gauss_newton import gauss_newton
+from spectral_ip.regularization.outer.newton.gauss_newton import gauss_newton
 from spectral_ip.regularization.problem import Problem
 from spectral_ip.regularization.rules import Oracle, Rule
 from spectral_ip.regularization.solve import prepare

@@ -12,7 +12,7 @@ from spectral_ip.operators.nonlinear.parametric import ParametricOperator
 from spectral_ip.regularization.iterations import Iterate
 from spectral_ip.regularization.model.model import Model
 from spectral_ip.regularization.outer.chosen_penalty import ChosenPenalty, chooser_of
-from spectral_ip.regularization.outer.gauss_newton import gauss_newton
+from spectral_ip.regularization.outer.newton.gauss_newton import gauss_newton
 from spectral_ip.regularization.outer.robust import RobustProblem
 from spectral_ip.regularization.outer.settings.variable_projection import variable_projection
 from spectral_ip.regularization.path import Path

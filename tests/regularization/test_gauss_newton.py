@@ -170,3 +170,44 @@ def test_compare_takes_nonlinear_problems():
     sweep = [sip.solve(p.operator, y, sip.Tikhonov(lam), **p.options) for lam in lams]
     assert case.oracle_errors[0] == pytest.approx(min(p.error(sol.x) for sol in sweep), rel=0.05)
     assert study.solution(rule="discrepancy").residual_norm == pytest.approx(p.delta(0.01), rel=0.12)
+
+
+def test_counts_give_the_minimiser_of_the_deviance():
+    counts, matrix = np.random.default_rng(0).poisson(40 * F(TRUTH - 1) + 1), 40 * A.to_matrix()
+
+    def functional(x):
+        means = matrix @ np.exp(x) + 1
+        gradient = 2 * np.exp(x) * (matrix.T @ (1 - counts / means)) + 2 * 3 * X.weights * x
+        return 2 * np.sum(means - counts * np.log(means)) + 3 * X.weights @ x**2, gradient
+
+    expected = optimize.minimize(functional, 0 * TRUTH, jac=True, tol=1e-9).x
+    sol = sip.solve(40 * F, counts, sip.Tikhonov(3), misfit=sip.Poisson(background=1))
+    assert expected.min() < 0
+    np.testing.assert_allclose(sol.x, expected, atol=1e-4)
+    np.testing.assert_allclose(sol.fitted, 40 * F(sol.x) + 1)
+
+
+def test_outliers_are_discounted():
+    p = sip.problems.potential(60)
+    y = p.noisy(1e-3)
+    spoilt = y + np.isin(np.arange(60), [7, 30, 41]) * 0.3
+    sol = sip.solve(p.operator, spoilt, misfit="robust", **p.options)
+    assert np.flatnonzero(sol.robust_weights == 0).tolist() == [7, 30, 41]
+    assert p.error(sol.x) < 1.5 * p.error(sip.solve(p.operator, y, **p.options).x)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-6])
+def test_total_variation_keeps_an_edge(unit):
+    Z = sip.L2((0, 1), 40, "uniform")
+    blur, edge = sip.IntegralOperator(lambda s, t: np.exp(-abs(s - t) / 0.1), Z), 1.0 * (Z.nodes > 0.5)
+    G = blur @ sip.NonlinearOperator(lambda x: np.exp(x / unit), Z, jacobian=lambda x: np.diag(np.exp(x / unit) / unit))
+    y = G(unit * edge) + 1e-3 * np.random.default_rng(0).standard_normal(40)
+    sharp, smooth = (sip.solve(G, y, penalty=L).x / unit for L in (sip.TotalVariation(), sip.Derivative(Z)))
+    assert Z.norm(sharp - edge) < 0.3 * Z.norm(smooth - edge)
+
+
+def test_a_chosen_penalty_and_constraints():
+    sol = sip.solve(F, Y, penalty="auto")
+    assert X.norm(sol.x - TRUTH) < 0.7 * X.norm(sip.solve(F, Y).x - TRUTH)
+    np.testing.assert_allclose(sip.solve(F, Y, sol.filter, penalty=sol.penalty).x, sol.x, atol=2e-3)
+    assert X.integrate(sip.solve(F, Y, constraints=(X.weights, 0.66)).x) == pytest.approx(0.66)

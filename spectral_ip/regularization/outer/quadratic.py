@@ -1,12 +1,22 @@
-"""The linear fit from which a penalty is chosen."""
+"""Quadratic stand-ins for a problem, from which an outer loop makes its choices."""
 
+from dataclasses import replace
 from typing import Any
 
 from spectral_ip.filters import Tikhonov
+from spectral_ip.linalg.arrays import Array
 from spectral_ip.regularization.errors import ConvergenceError
 from spectral_ip.regularization.families.fit import Fit
 from spectral_ip.regularization.problem import Problem
 from spectral_ip.regularization.rules import Rule
+
+_LEAST_VARIANCE = 0.05
+
+
+def with_variances(problem: Problem, means: Array) -> Problem:
+    """Return the problem with a squared misfit, whose variances are these means of counts."""
+    model = replace(problem.model.weighted_by(means.clip(_LEAST_VARIANCE) - 0.5), background=None)
+    return Problem(model, problem.settings)
 
 
 def quadratic_fit(problem: Problem, y: Any, rule: Rule) -> Fit:

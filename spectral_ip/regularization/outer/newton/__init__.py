@@ -1,0 +1,1 @@
+"""The iteratively regularised Gauss–Newton method, for a `NonlinearOperator`."""
