@@ -110,3 +110,53 @@ def test_a_search_that_is_cut_short_carries_its_last_solution():
 def test_mistakes_are_named(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+def test_few_counts_do_not_bias_a_rate():
+    counts = np.random.default_rng(0).poisson(20 * np.exp(-6 * s[:, 0]) + 0.3)
+
+    def deviance(p):
+        means = p[1] * np.exp(-p[0] * s[:, 0]) + 0.3
+        return np.sum(means - counts * np.log(means))
+
+    expected = optimize.minimize(deviance, [6, 20], method="Nelder-Mead").x
+    sol = sip.solve(sip.ParametricOperator(exponentials, [2.0]), counts, sip.Tikhonov(0), misfit=sip.Poisson(0.3))
+    assert abs(sol.theta[0] - expected[0]) < 0.3 * sol.theta_std[0] < 0.15
+
+
+def test_outliers_do_not_move_the_settings():
+    B = sip.ParametricOperator(damped, 3.0)
+    sol, clean = sip.solve(B, Y + 0.1 * np.isin(np.arange(80), [50, 66, 71]), misfit="robust"), sip.solve(B, Y)
+    assert np.flatnonzero(sol.robust_weights == 0).tolist() == [50, 66, 71]
+    assert abs(sol.theta - clean.theta) < clean.theta_std
+    assert sol.theta_std < 1.5 * clean.theta_std
+
+
+@pytest.mark.parametrize("penalty", ["auto", sip.TotalVariation()], ids=str)
+def test_other_penalties(penalty):
+    sol = sip.solve(sip.ParametricOperator(damped, 3.0), Y, penalty=penalty)
+    assert abs(sol.theta - 1) < 2.5 * sol.theta_std < 0.03
+    np.testing.assert_allclose(sol.x, sip.solve(damped(sol.theta), Y, penalty=penalty).x)
+
+
+def test_a_constraint_tells_a_factor():
+    B = sip.ParametricOperator(lambda factor: factor * damped(1.0), 3.0, (0.1, 10))
+    sol = sip.solve(B, Y, constraints=(np.ones(len(t)), TRUTH.sum()))
+    assert abs(sol.theta - 1) < 2.5 * sol.theta_std < 0.03
+
+
+def test_a_phase_from_complex_data_and_a_real_unknown():
+    def rotated(delay):
+        return np.exp(20j * (s + delay) * (1 + t)) / len(t)
+
+    y = rotated(0.01) @ TRUTH + 1e-3 * (NOISE + 1j * NOISE[::-1])
+    sol = sip.solve(sip.ParametricOperator(rotated, 0.0), y, real=True)
+    assert abs(sol.theta - 0.01) < 2.5 * sol.theta_std < 1e-3
+    assert np.mean(abs(sol.x - TRUTH) < 2 * sol.std()) > 0.85
+
+
+def test_without_an_svd():
+    B = sip.ParametricOperator(damped, 1.3, (0, 5))
+    sol, exact = sip.solve(B, Y, method="golub-kahan"), sip.solve(B, Y)
+    assert abs(sol.theta - exact.theta) < 2 * sol.theta_std
+    assert exact.theta_std < sol.theta_std < 5 * exact.theta_std

@@ -69,10 +69,15 @@ def likeliest_smoothness(problem: Problem, y: Any) -> Smoothness | None:
     if best == 0 or mass.sum() < 0.5:
         return None
     variances = priors.of_solution(len(band_sizes(X.shape)), evidenced.expansion.spectrum.m).rows[best]
-    weights = np.sqrt(variances.max() / variances).clip(max=_WIDEST)
-    blur = problem.operator._symbol()
+    return smoothness_of(problem.operator, variances, priors.describe(best))
+
+
+def smoothness_of(A: Operator, variances: Array, kind: str) -> Smoothness:
+    """Return the penalty for a prior on A's domain with these variances in the bands of frequencies."""
+    X, weights = coordinates(A.domain, "a smooth prior"), np.sqrt(variances.max() / variances).clip(max=_WIDEST)
+    blur = A._symbol()
     periodic = blur is not None and blur.kind == "fourier" and _is_uniform(X)
-    return Smoothness(X, weights, priors.describe(best), periodic)
+    return Smoothness(X, weights, kind, periodic)
 
 
 def _is_uniform(X: CoordinateSpace) -> bool:

@@ -88,5 +88,3 @@ class Schedule:
             if steady or self._choices >= _MOST_CHOICES:
                 # The rule and the linearisation may chase one another. Then the more careful choice stays.
                 self.frozen = solution if steady else min(self._chosen, key=lambda each: each.dof)
-
-

@@ -70,5 +70,3 @@ def _penalised(linear: Solution, direction: Array) -> float:
         return 0.0
     size = X.norms(direction) if L is None else L.codomain.norms(L.matmat(direction))
     return float(size[0] * fit.family.spectrum.norm / np.sqrt(amplification))
-
-

@@ -1,33 +1,40 @@
 """The marginal likelihood as a function of an operator's settings θ."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from spectral_ip.filters import Tikhonov
 from spectral_ip.linalg.arrays import Array
-from spectral_ip.operators import Derivative, Gradient, Operator
-from spectral_ip.operators.decompose import can_be_dense
+from spectral_ip.operators import Operator
+from spectral_ip.operators.decompose import is_small
+from spectral_ip.operators.frequencies import band_sizes
 from spectral_ip.operators.nonlinear.parametric import ParametricOperator
 from spectral_ip.regularization.families.expansion import Expansion
+from spectral_ip.regularization.outer.quadratic import quadratic_fit
 from spectral_ip.regularization.outer.settings.marginal import LIKELY, POSSIBLE, Marginal
+from spectral_ip.regularization.outer.smoothness import smoothness_of
 from spectral_ip.regularization.problem import Problem
 from spectral_ip.regularization.rules import MarginalLikelihood
-from spectral_ip.spaces import CoordinateSpace, Space, coordinates
+from spectral_ip.regularization.rules.auto.hypotheses import smooth
+from spectral_ip.spaces import CoordinateSpace, coordinates
+
+_FEW = 8
+"""Fewer unknowns are not the samples of a function."""
+_SMOOTH = ((3, 3, 300),)
+"""Three derivatives beyond three half periods, and any mean."""
 
 
 class Evidence:
     """How well one operator explains the data, with x integrated out.
 
-    The likelihood is that of the quadratic terms. Bounds then charge what they add to Tikhonov's least functional.
+    The likelihood is that of the quadratic terms. Bounds and constraints charge what they add to the least functional.
     """
 
     def __init__(self, problem: Problem, y: Any) -> None:
-        self._expansion = _expanded(problem, y)
+        self._expansion, self.exact = _expanded(problem, y)
         self._marginal = Marginal(self._expansion.spectrum)
         self._charge = self._charge_of_bounds(problem, y)
         self._likely = self._marginal.explain(LIKELY)
@@ -56,7 +63,7 @@ class Evidence:
 
     def _charge_of_bounds(self, problem: Problem, y: Any) -> Array:
         """Return a vector whose squared norm is that charge: the functional's rise from its minimum."""
-        if problem.model.box is None:
+        if problem.model.is_quadratic:
             return np.zeros(0)
         form, spectrum = self._expansion.form, self._expansion.spectrum
         root = spectrum.norm * np.exp(-self._marginal.level / 2)
@@ -76,35 +83,38 @@ def _real(vector: Array) -> Array:
 
 
 def _relaxed(problem: Problem) -> Problem:
-    """Return the problem without its bounds. Differences in θ need exact spectra, so it takes an SVD if it can."""
+    """Return the problem without its bounds. Differences in θ need exact spectra, so it takes a quick SVD."""
     settings, form = problem.settings, problem.model.form
     in_coordinates = isinstance(form.operator.domain, CoordinateSpace)
-    if settings.method == "auto" and in_coordinates and not form.implicit and can_be_dense(form.operator):
+    if settings.method == "auto" and in_coordinates and not form.implicit and is_small(form.operator):
         settings = replace(settings, method="svd")
-    return Problem(replace(problem.model, box=None), settings)
+    return Problem(problem.model.relaxed(), settings)
 
 
-def _expanded(problem: Problem, y: Any) -> Expansion:
+def _expanded(problem: Problem, y: Any) -> tuple[Expansion, bool]:
+    """Return the data's expansion, and whether it is exact."""
     problem, rule = _relaxed(problem), MarginalLikelihood()
-    # Only a route that refines needs the rule, to know how much of the spectrum matters.
-    direct = problem.is_direct(Tikhonov(), rule, 1)
-    return next(problem.fits(y, Tikhonov(np.inf)) if direct else problem.fits(y, Tikhonov(), rule)).family.vectors
+    if problem.is_direct(Tikhonov(), rule, 1):
+        return next(problem.fits(y, Tikhonov(np.inf))).family.vectors, True
+    # A route that refines needs the rule, to know how much of the spectrum matters. The digits of x do not.
+    return quadratic_fit(
+        Problem(problem.model, replace(problem.settings, tolerance=1e-2)), y, rule
+    ).family.vectors, False
 
 
 @dataclass
 class Landscape:
-    """The evidence at any θ, and a record of the deviances seen."""
+    """The evidence at any θ for the problems that `prepare` makes, and a record of the deviances seen."""
 
     operator: ParametricOperator
     y: Any
-    prepare: Callable[..., Problem]
-    unpenalised: bool
+    prepare: Callable[[Operator], Problem]
     tick: Callable[[], Any]
     visits: list[tuple[Array, float]] = field(default_factory=list)
     _last: tuple[bytes, Evidence | None] = b"", None
 
     def __call__(self, theta: Array) -> Evidence | None:
-        """Return the evidence, or None where there is no operator. The first θ, the user's own, must have one."""
+        """Return the evidence, or None where there is no operator. The first θ must have one."""
         if theta.tobytes() != self._last[0]:
             self.tick()
             evidence = self._attempt(theta) if self.visits else Evidence(self.prepare(self.operator(theta)), self.y)
@@ -112,39 +122,38 @@ class Landscape:
             self.visits.append((theta, np.inf if evidence is None else evidence.deviance))
         return self._last[1]
 
-    def _attempt(self, theta: Array, **options: Any) -> Evidence | None:
+    def _attempt(self, theta: Array) -> Evidence | None:
         if (A := self.operator.attempt(theta)) is None:
             return None
         try:
-            return Evidence(self.prepare(A, **options), self.y)
+            return Evidence(self.prepare(A), self.y)
         except ValueError:
             # The terms were accepted at the start, so it is this operator that is degenerate.
             return None
 
-    def opinions(self) -> list[Callable[[Array], float]]:
-        """Return the lenient deviances, any of which may leave a θ in doubt.
+    def lenient(self, theta: Array) -> float:
+        """Return the deviance if x may have nearly any smoothness."""
+        evidence = self(theta)
+        return np.inf if evidence is None else evidence.lenient_deviance()
 
-        With no penalty, x is smooth only as the singular vectors are, which may all vanish at an edge where x does not.
-        The operator would be blamed for that, so a penalty on the slope gives a second opinion.
+    def smoothed(self, theta: Array) -> "Landscape | None":
+        """Return the landscape under a prior of very smooth x, begun at this θ, if x can be smooth.
+
+        Otherwise x is smooth only as the singular vectors are, which may vanish at an edge where x does not, or may not
+        be in order of frequency. The operator would be blamed for that.
         """
-        ways: list[Callable[[Array], Evidence | None]] = [self]
-        if self.unpenalised and (slope := _slope(self.operator.domain)) is not None:
-            ways.append(partial(self._attempt, penalty=slope))
-        return [partial(_lenient, way) for way in ways]
+        A = self.operator(theta)
+        if not isinstance(X := A.domain, CoordinateSpace) or X.dim < _FEW:
+            return None
+        L = smoothness_of(A, smooth(_SMOOTH, len(band_sizes(X.shape)))[0], "very smooth")
+        other = Landscape(self.operator, self.y, lambda A: self.prepare(A).with_penalty(L), self.tick)
+        try:
+            other(theta)
+        except ValueError:
+            return None
+        return other
 
     @property
     def best(self) -> tuple[Array, float]:
         """The θ with the least deviance so far, and that deviance."""
         return min(self.visits, key=lambda visit: visit[1])
-
-
-def _lenient(evidence_at: Callable[[Array], Evidence | None], theta: Array) -> float:
-    evidence = evidence_at(theta)
-    return np.inf if evidence is None else evidence.lenient_deviance()
-
-
-def _slope(space: Space) -> Operator | None:
-    for kind in (Derivative, Gradient):
-        with suppress(TypeError, ValueError):
-            return kind(space)
-    return None

@@ -16,6 +16,8 @@ _FARTHEST = 1e3
 """How far, in those units, an unbounded parameter is followed before its error counts as that large."""
 _GAIN = 0.5
 """A fall of the deviance that is worth another descent."""
+_JITTER, _ROUGH_STEP = 3.0, 5e-3
+"""Of a matrix-free operator: how far estimated traces move the deviance, and the least step that is worth taking."""
 _SCAN = 32
 """The number of points in the scan of the bounds."""
 
@@ -30,19 +32,31 @@ class Search:
         The least and the greatest value of each parameter that the data allow.
     """
 
-    def __init__(self, landscape: Landscape, most: Any) -> None:
+    def __init__(self, landscape: Landscape, start: Array, most: Any) -> None:
         self.landscape, self.most, B = landscape, as_count(most, "max_steps", least=1), landscape.operator
-        self.lower, self.upper, self.theta = B.lower, B.upper, B.start.ravel()
+        self.lower, self.upper, self.theta = B.lower, B.upper, start
         self.free = np.flatnonzero(self.lower < self.upper)
         self.covariance = np.zeros((len(self.theta),) * 2)
         self.extent, self._cut_short = (self.lower, self.upper), False
 
-    def run(self) -> bool:
-        """Set `theta` and `covariance`, and return whether they have settled."""
-        self.landscape(self.theta)
+    def run(self, own_penalty: bool) -> bool:
+        """Set `theta` and `covariance`, and return whether they have settled.
+
+        A smooth prior gives a second opinion. Unless the user has an `own_penalty`, the likelier of the two leads.
+        """
+        first = self.landscape(self.theta)
         if not len(self.free):
             return True
+        self._opinions = [self.landscape]
+        if first is not None and not first.exact:
+            return self._run_roughly()
         self._explore()
+        if (other := self.landscape.smoothed(self.landscape.best[0])) is not None:
+            self._opinions.append(other)
+            if not own_penalty:
+                self.landscape = other
+                self._descend(other.best[0], min(self.most, _TRIAL_STEPS))
+                self.landscape = min(self._opinions, key=lambda each: each.best[1])
         for _ in range(_ROUNDS):
             theta, deviance = self.landscape.best
             root = self._descend(theta, self.most)[0]
@@ -51,11 +65,46 @@ class Search:
                 self.covariance = root @ root.T
                 return False
             if self.landscape.best[1] > deviance - _GAIN:
-                self.covariance = self._widened(root)
+                self.covariance = self._widened(root, TWO_SIGMA)
                 if self.landscape.best[1] > deviance - 2 * _GAIN:
                     return True
             self.covariance = root @ root.T
         return False
+
+    def _run_roughly(self) -> bool:
+        """Search without difference quotients, which the jitter of an estimated determinant would swamp."""
+        start, free = self.theta, self.free
+        units = self._units = self.landscape.operator.units(start)[free]
+
+        def deviance(u: Array) -> float:
+            theta = start.copy()
+            theta[free] += u * units
+            evidence = self.landscape(theta.clip(self.lower, self.upper))
+            return np.inf if evidence is None else evidence.deviance
+
+        box = optimize.Bounds(*((side - start)[free] / units for side in (self.lower, self.upper)))
+        steps = {"initial_tr_radius": 0.15, "final_tr_radius": _ROUGH_STEP, "maxiter": self.most}
+        found = optimize.minimize(deviance, 0 * units, method="COBYQA", bounds=box, options=steps)
+        self.theta, root = self.landscape.best[0], np.zeros((len(start), len(free)))
+        # Distant visits flatten the paraboloid, so it gives the valley's shape alone, and the walk along it the size.
+        root[free] = units[:, None] * self._fitted_root(units) / 10
+        self.covariance = self._widened(root, TWO_SIGMA + 2 * _JITTER)
+        return bool(found.success)
+
+    def _fitted_root(self, units: Array) -> Array:
+        """Return a root of the covariance, in these units, from a paraboloid through the lowest visits."""
+        n = len(units)
+        rows, columns = np.triu_indices(n)
+        lowest = sorted((visit for visit in self.landscape.visits if np.isfinite(visit[1])), key=lambda visit: visit[1])
+        thetas, deviances = (np.array(part) for part in zip(*lowest[: (n + 1) * (n + 2) + 2], strict=True))
+        u = (thetas - self.theta)[:, self.free] / units
+        form = np.zeros((n, n))
+        form[rows, columns] = np.linalg.lstsq(np.c_[u[:, rows] * u[:, columns], u, 1 + 0 * deviances], deviances)[0][
+            : len(rows)
+        ]
+        values, axes = np.linalg.eigh((form + form.T) / 2)
+        root: Array = axes / np.sqrt(np.where(values > 1, values, _ROUGH_STEP**-2))
+        return root
 
     def _explore(self) -> None:
         """Descend from the user's start, then from the best points of a scan: the more minima show, the more points."""
@@ -123,16 +172,16 @@ class Search:
         root[self.free] = units[:, None] * vh.T / values
         return root, min([first.deviance, *(value for _, value in self.landscape.visits[seen:])])
 
-    def _widened(self, root: Array) -> Array:
+    def _widened(self, root: Array, rise: float) -> Array:
         """Return the covariance, stretched until two deviations cover every θ that the data do not rule out.
 
         The curvature misses a flat or lopsided valley, so each parameter is followed both ways, with the others in tow.
         """
         covariance, free, farthest = root @ root.T, self.free, np.full(len(root), np.inf)
         std, farthest[free] = np.sqrt(covariance.diagonal()), _FARTHEST * self._units
-        valleys = (Valley(each, self.theta, self.lower, self.upper, farthest) for each in self.landscape.opinions())
+        valleys = (Valley(each.lenient, self.theta, self.lower, self.upper, farthest, rise) for each in self._opinions)
         points = [theta for valley in valleys for theta in valley.floor(covariance[free] / std[free, None])]
-        level = self.landscape.best[1] + TWO_SIGMA
+        level = self.landscape.best[1] + rise
         points += [theta for theta, value in self.landscape.visits if value < level]
         reaches = np.array([self.theta, *points]) - self.theta
         down, up = np.maximum(2 * std, [-reaches.min(axis=0), reaches.max(axis=0)])
