@@ -3,6 +3,11 @@ site_description: An operator-theoretic spectral toolkit for inverse problems
 theme:
   name: readthedocs
   highlightjs: false
+extra_css: [theme/style.css]
+hooks: [docs/theme/formulas.py]
+exclude_docs: |
+  theme/formulas.py
+  __pycache__/
 validation:
   omitted_files: warn
   unrecognized_links: warn
