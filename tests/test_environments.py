@@ -13,7 +13,7 @@ import pytest
 import scipy.fft
 import scipy.sparse
 import threadpoolctl
-import tqdm.auto
+import tqdm
 from enrolled import OPERATORS, SPACES, normal
 
 import spectral_ip as sip
@@ -60,8 +60,8 @@ def closed():
 
 @pytest.mark.parametrize("stream", [None, closed()], ids=["none", "closed"])
 def test_long_work_without_standard_error(stream, monkeypatch):
-    bar = tqdm.auto.tqdm
-    monkeypatch.setattr(tqdm.auto, "tqdm", lambda **options: bar(**options | {"delay": 0}))
+    bar = tqdm.tqdm
+    monkeypatch.setattr(tqdm, "tqdm", lambda **options: bar(**options | {"delay": 0}))
     with contextlib.redirect_stderr(stream):
         assert len(sip.compare(SHAW, "tikhonov", "gcv", draws=2).cases[0].errors) == 2
 

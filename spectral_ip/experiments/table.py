@@ -107,9 +107,10 @@ class Table:
             return f"<tr>{''.join(cells)}</tr>"
 
         heading, *body = self._cells(html.escape)
+        caption = html.escape(self.caption).replace("\n", "<br>")
         # The classes keep MathJax from typesetting a name that holds dollar signs.
         return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><table><caption>{html.escape(self.caption)}</caption>'
+            f'<div class="tex2jax_ignore mathjax_ignore"><table><caption>{caption}</caption>'
             f"<thead>{line('th', heading)}</thead><tbody>{''.join(line('td', row) for row in body)}</tbody></table>"
             + "".join(f"<p><small>{html.escape(note)}</small></p>" for note in self.notes)
             + "</div>"

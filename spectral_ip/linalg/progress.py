@@ -9,11 +9,13 @@ T = TypeVar("T")
 
 def progress_bar(description: str, total: int | None = None, unit: str = "steps", shown: bool = True) -> Any:
     """Return a bar for a `with` block. It appears after three seconds and only on a terminal or in a notebook."""
-    from tqdm.auto import tqdm
+    from tqdm import tqdm
 
     # A windowed interpreter has no standard error, and a service may have closed it.
     shown = shown and not getattr(sys.stderr, "closed", sys.stderr is None)
-    return tqdm(desc=description, total=total, unit=f" {unit}", delay=3, leave=False, disable=None if shown else True)
+    # A notebook's stream is no terminal, but shows a bar of text. A widget would need one more package.
+    shown = shown and ("ipykernel" in sys.modules or sys.stderr.isatty())
+    return tqdm(desc=description, total=total, unit=f" {unit}", delay=3, leave=False, disable=not shown)
 
 
 def with_progress(items: Sequence[T], description: str) -> Iterator[T]:
