@@ -38,7 +38,10 @@ class Link:
             prior = np.square(logs - usual).sum() / 8
             return float((prior - (targets * cls(*np.exp(logs))._logarithms(scores)).sum()) / counts.sum())
 
-        found = scipy.optimize.minimize(loss, usual, method="L-BFGS-B", bounds=[(-5, 1), (-3, 7), (-5, 5)])
+        # This search only compares values, so rounding errors in the scores do not move its answer.
+        options = {"initial_simplex": usual + np.eye(4, 3), "xatol": 1e-2, "fatol": 1e-5}
+        bounds = [(-5, 1), (-3, 7), (-5, 5)]
+        found = scipy.optimize.minimize(loss, usual, method="Nelder-Mead", bounds=bounds, options=options)
         return cls(*np.exp(found.x))
 
     def __call__(self, scores: Array) -> Array:
