@@ -1,4 +1,4 @@
-"""Fit the constants of the error bars' priors, one at a time, on the atlas's fitted half.
+"""Score other values for the constants of the error bars' priors, one at a time, on the atlas's fitted half.
 
 The loss is the interval score of Gneiting and Raftery (2007), in the geometric mean over the trials: the 95% band's
 width, plus 40 times the distance by which it misses.

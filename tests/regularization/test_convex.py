@@ -49,7 +49,9 @@ def by_slsqp(W, lam, counts, box, total):
     return scipy.optimize.minimize(value, start, jac=True, bounds=ends, constraints=held, options=options).x[:N]
 
 
-@pytest.mark.parametrize(("counts", "box", "total"), itertools.product([False, True], [None, (0, 20)], [None, 170]))
+@pytest.mark.parametrize(
+    ("counts", "box", "total"), list(itertools.product([False, True], [None, (0, 20)], [None, 170]))
+)
 @pytest.mark.parametrize(
     ("penalty", "W"), [(sip.TotalVariation(), D1), (sip.Sparsity(), np.eye(N)), (sip.Sparsity(D2), D2)], ids=range(3)
 )

@@ -45,7 +45,7 @@ class NonlinearOperator:
 
     Examples
     --------
-    >>> F = NonlinearOperator(np.exp, Euclidean(2), jacobian=lambda x: np.diag(np.exp(x)))
+    >>> F = sip.NonlinearOperator(np.exp, sip.Euclidean(2), jacobian=lambda x: np.diag(np.exp(x)))
     >>> F.linearize([0, 0]) @ [1, 2]
     array([1., 2.])
     """

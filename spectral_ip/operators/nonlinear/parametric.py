@@ -40,7 +40,7 @@ class ParametricOperator:
     Examples
     --------
     >>> t = np.linspace(0, 1, 50)
-    >>> B = ParametricOperator(lambda width: np.exp(-np.abs(t[:, None] - t) / width), 0.1, (0.01, 1))
+    >>> B = sip.ParametricOperator(lambda width: np.exp(-np.abs(t[:, None] - t) / width), 0.1, (0.01, 1))
     >>> B(0.2).shape
     (50, 50)
     """

@@ -161,7 +161,7 @@ class Portrait:
     def unevenness(self) -> float:
         """How unlike the stated noise levels are, from 0 to 1."""
         model = self.data.model
-        if not model.noise or not isinstance(Y := model.white, CoordinateSpace):
+        if (Y := model.white) is model.operator.codomain or not isinstance(Y, CoordinateSpace):
             return 0.0
         scales = Y.norms(np.eye(Y.dim)) if Y.weights is None else np.sqrt(Y.weights)
         return float(max(1 - scales.mean() ** 2 / np.mean(scales**2), 0))

@@ -77,8 +77,8 @@ _SMOOTH_X = (*product((1, 4, 16), (1, 2, 4), (0, 300)), (1, 1.5, 30), (4, 1.5, 3
 _SMOOTH_Y = tuple(product((1, 4), (1, 2), (0, 300)))
 
 
-def signals(bands: Bands, c: Constants) -> Shapes:
-    """Return the shapes of the signal."""
+def signals(bands: Bands, c: Constants, stated: bool) -> Shapes:
+    """Return the shapes of the signal, given whether a noise level is stated."""
     spectrum, of_x, of_y, white = bands.spectrum, bands.x.T, bands.y.T * bands.inside, bands.white
     sources = np.exp(_SOURCES @ [np.log(spectrum.s), -np.log(spectrum.ranks)])
     # A prior is often a smoothed solution, such as the blurred image, which leaves the strongest directions empty.
@@ -91,7 +91,7 @@ def signals(bands: Bands, c: Constants) -> Shapes:
     spread = np.log10(bands.portrait.vectors.spread)
     decades = max(np.log10(white.max() / white[white > 0].min()) / 2 - spread, 0)
     # A stated level tells signal from noise, and the columns' sizes must not outvote it.
-    graded = c.per_spread * (min(spread, 2) if spectrum.noise else spread)
+    graded = c.per_spread * (min(spread, 2) if stated else spread)
     large = -c.per_decade * decades
     collinear = spectrum.ranks ** (np.array([[-0.5], [-1]]) * decades / np.log10(max(spectrum.ranks.max(), 2)))
     return stacked(

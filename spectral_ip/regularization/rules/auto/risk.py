@@ -26,7 +26,8 @@ class Risk:
 
     def __init__(self, spectrum: Spectrum, noise_level: float | None, c: Constants) -> None:
         bands = Bands(spectrum)
-        signal, noise, *_ = Evidence(bands, signals(bands, c), noises(bands, c), noise_level, c).draw()
+        shapes = signals(bands, c, bool(noise_level)), noises(bands, c)
+        signal, noise, *_ = Evidence(bands, *shapes, noise_level, c).draw()
         fitted = (signal / (signal + noise)) @ bands.count
         self.divided = bool((fitted.max(axis=1) > 3 * fitted.min(axis=1)).any())
 
