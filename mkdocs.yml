@@ -43,6 +43,9 @@ nav:
       - default-rule.md
       - rules.md
       - bounds.md
+      - edges.md
+      - counts.md
+      - convex.md
       - smoothness.md
       - uncertainty.md
       - unknown-settings.md
@@ -69,6 +72,7 @@ nav:
       - gallery/saxs.md
       - gallery/deer.md
       - gallery/velocity-map.md
+      - gallery/tooth.md
   - Reference:
       - conventions.md
       - migrating.md

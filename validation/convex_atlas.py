@@ -45,7 +45,7 @@ def _matrix(name, n, rng):
         "tall": lambda: rng.random((3 * n, n)),
         "square": lambda: rng.standard_normal((n, n)),
         "random": lambda: rng.standard_normal((n // 2, n)),
-        "cosines": lambda: np.cos(np.pi * rng.permutation(n)[: n // 2, None] * t),
+        "cosines": lambda: np.cos(np.pi * np.append(0, 1 + rng.permutation(n - 1))[: n // 2, None] * t),
     }
     return makers[name]() if name in makers else getattr(sip.problems, name)(n).operator.to_matrix()
 
@@ -190,6 +190,15 @@ def poisson(rng, held_out, penalty=None):
 
 def poisson_tv(rng, held_out):
     return poisson(rng, held_out, sip.TotalVariation())
+
+
+def blurred_line(rng, held_out):
+    operators = ("gaussian", "integration", "laplace", "gravity"), ("lorentzian", "abel", "shaw", "phillips", "tail")
+    return _noisy(*_line(rng, held_out, operators, ["steps", "peaks", "bumps", "broad"]), rng, {}, most=-1.3)
+
+
+def blurred_picture(rng, held_out):
+    return _noisy(*_imaging(rng, held_out), rng, {}, most=-1.3)
 
 
 KINDS = {

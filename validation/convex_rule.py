@@ -46,8 +46,9 @@ class Trial:
             return np.inf
 
     def _least(self):
-        """Search the whole ladder of a small problem, and an image's until the error has risen for three rungs."""
-        errors, patience = {0: self._at(0)}, 24 if self.truth.size < 500 else 3
+        """Search each way until the error has not fallen for some rungs. Small problems with bounds have plateaus."""
+        errors, patience = {0: self._at(0)}, 24 if self.family.data.model.sparse is None else 8
+        patience = patience if self.truth.size < 500 else 3
         for direction in -1, 1:
             rung = 0
             while abs(rung) < 24 and direction * (rung - min(errors, key=errors.get)) < patience:

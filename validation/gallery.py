@@ -30,8 +30,10 @@ misfit = np.sqrt(np.mean(nmr["sol"].residual ** 2)) / nmr["noise"]
 residual = np.linalg.norm(impedance["sol"].residual) / np.linalg.norm(impedance["Z"])
 deer, r = pages["deer"]["sol"], pages["deer"]["X"].nodes
 mode, depth, margin = r[deer.x.argmax()], deer.theta[0], 2 * deer.theta_std[0]
+tooth = pages["tooth"]["errors"]["total variation"]
 conclude(
     {
+        f"the tooth is {tooth:.1%} from the full scan, within 12%": tooth < 0.12,
         f"NMR residual is {misfit:.3f} of the noise, within 5%": abs(misfit - 1) < 0.05,
         f"log-mean T₂ {nmr['log_mean']:.3f} ms, within 10% of {log_mean:.3f}": abs(nmr["log_mean"] / log_mean - 1)
         < 0.1,

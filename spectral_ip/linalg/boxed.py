@@ -14,6 +14,7 @@ _OPTIMALITY = 1e-8
 _UNSETTLED = "the active-set method ran out of steps before it found the minimiser; try a larger λ"
 _STEPS_PER_ENTRY = 50
 _TRUSTED_PIVOT = 1e-4
+_DAMPINGS = 4 * EPS * 100.0 ** np.arange(9)
 _HALVINGS = 0.25 ** np.arange(6)
 
 
@@ -68,14 +69,12 @@ class BoxedLeastSquares:
             pull, rounding = residual @ self._columns, 8 * EPS * (size + np.abs(x).sum())
             if free.any():
                 index = np.flatnonzero(free)
-                face, force = self._gram[index[:, None], index], (pull - piece.slope)[index]
+                face, force = self._gram.take(index, 0).take(index, 1), (pull - piece.slope)[index]
                 factor = damped_cholesky(face)
                 step, pivot = dpotrs(factor, force)[0], factor.diagonal().min()
                 negligible = _OPTIMALITY * np.linalg.norm(residual) / 100 + rounding
                 if np.abs(force).max() > 4 * rounding and step @ force > negligible**2:
-                    low, high = piece.low[index], piece.high[index]
-                    x[index] = moved = _search(face, force, x[index], step, low, high)
-                    free[index] = ~(((moved == low) & (step < 0)) | ((moved == high) & (step > 0)))
+                    x[index], free[index] = _slide(face, force, x[index], step, piece.low[index], piece.high[index])
                     continue
             up = np.where(x < box[1], pull - np.where(x < 0, -1, 1) * self._slopes, 0)
             down = np.where(x > box[0], -pull - np.where(x > 0, -1, 1) * self._slopes, 0)
@@ -113,12 +112,26 @@ class _Pieces(NamedTuple):
 def damped_cholesky(matrix: Array) -> Array:
     """Return the upper Cholesky factor of a semidefinite matrix, with its diagonal raised as little as may be."""
     diagonal, damped = matrix.diagonal().real, matrix.copy()
-    for damping in 4 * EPS * 100.0 ** np.arange(9):
+    for damping in _DAMPINGS:
         damped.flat[:: len(matrix) + 1] = diagonal + damping * (diagonal + 1e-6 * (diagonal.max() or 1))
         factor, failed = (zpotrf if np.iscomplexobj(matrix) else dpotrf)(damped)
         if not failed:
             break
     return np.asarray(factor)
+
+
+def _slide(face: Array, force: Array, x: Array, step: Array, low: Array, high: Array) -> tuple[Array, Array]:
+    """Take Newton's steps and hold each entry that meets a bound, until none does. Return x and which are free."""
+    index, free = np.arange(len(x)), np.ones(len(x), bool)
+    while True:
+        moved = _search(face, force, start := x[index], step, low, high)
+        x[index] = moved
+        free[index] = going = (moved != np.where(step > 0, high, low)) | (step == 0)
+        if (keep := going.nonzero()[0]).size in (0, len(index)):
+            return x, free
+        force, face = (force - face @ (moved - start))[keep], face.take(keep, 0).take(keep, 1)
+        index, low, high = index[keep], low[keep], high[keep]
+        step = dpotrs(damped_cholesky(face), force)[0]
 
 
 def _search(face: Array, force: Array, x: Array, step: Array, low: Array, high: Array) -> Array:

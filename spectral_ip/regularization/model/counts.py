@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import kl_div
+from scipy.special import gammaln, kl_div
 
 from spectral_ip.filters import ARRAYS, Filter, Namespace
 from spectral_ip.linalg.arrays import Array, as_array, as_count
 from spectral_ip.spaces import CoordinateSpace
+
+LEAST_VARIANCE = 0.5
+"""What is added to a count to give its variance, so that an empty channel does not pass for exact."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +71,13 @@ def require_counts(y: Array) -> None:
 def deviance(y: Array, means: Array) -> float:
     """Return 2·Σ(μ − y + y·log(y/μ)). A mean that rounding took to 0 or below counts as tiny."""
     return max(2 * float(kl_div(y, np.maximum(means, 1e-16 * y)).sum()), 0.0)
+
+
+def expected_deviance(means: Array) -> float:
+    """Return the mean deviance of counts about their true means. A channel adds 1, unless it is nearly empty."""
+    levels, counts = np.geomspace(1e-6, 50, 100)[:, None], np.arange(150)
+    chances = np.exp(counts * np.log(levels) - levels - gammaln(counts + 1))
+    return float(np.interp(means, levels[:, 0], 2 * np.vecdot(chances, kl_div(counts, levels)), 0, 1).sum())
 
 
 @dataclass(frozen=True)

@@ -111,11 +111,11 @@ class Model:
         """Return the model of the standard form alone. It takes counts less their background."""
         return replace(self, box=None, sparse=None, background=None, equations=None)
 
-    def weighted_by(self, counts: Block) -> "Model":
-        """Return the model whose stand-in has the variances that one column of counts suggests."""
+    def with_variances(self, variances: Block) -> "Model":
+        """Return the model whose stand-in has noise with this column of variances."""
         A, form = self.operator, self.form
         shape = coordinates(A.codomain, "the Poisson misfit").shape
-        white = Euclidean(shape, 1 / (counts + 0.5).reshape(shape))
+        white = Euclidean(shape, 1 / variances.reshape(shape))
         weighted = Identity(A.codomain, white) @ A
         return replace(self, white=white, noise=1.0, form=StandardForm(weighted, form.penalty_operator, form.terms))
 

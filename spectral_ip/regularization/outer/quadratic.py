@@ -7,6 +7,7 @@ from spectral_ip.filters import Tikhonov
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.regularization.errors import ConvergenceError
 from spectral_ip.regularization.families.fit import Fit
+from spectral_ip.regularization.model.counts import LEAST_VARIANCE
 from spectral_ip.regularization.problem import Problem
 from spectral_ip.regularization.rules import Rule
 
@@ -15,7 +16,7 @@ _LEAST_VARIANCE = 0.05
 
 def with_variances(problem: Problem, means: Array) -> Problem:
     """Return the problem with a squared misfit, whose variances are these means of counts."""
-    model = replace(problem.model.weighted_by(means.clip(_LEAST_VARIANCE) - 0.5), background=None)
+    model = replace(problem.model.with_variances(means.clip(_LEAST_VARIANCE)), background=None)
     return Problem(model, problem.settings)
 
 
@@ -24,7 +25,7 @@ def quadratic_fit(problem: Problem, y: Any, rule: Rule) -> Fit:
     model, Y = problem.model, problem.operator.codomain
     if model.background is not None:
         counts = Y.block(y, "y")[0]
-        model, y = model.weighted_by(counts), Y.element(counts - model.background, True)
+        model, y = model.with_variances(counts + LEAST_VARIANCE), Y.element(counts - model.background, True)
     try:
         return next(type(problem)(model.relaxed(), problem.settings).fits(y, Tikhonov(), rule))
     except ConvergenceError as error:

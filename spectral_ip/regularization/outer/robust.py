@@ -6,22 +6,29 @@ from typing import Any
 
 import numpy as np
 
-from spectral_ip.filters import Filter, as_filter
-from spectral_ip.linalg.arrays import Array
+from spectral_ip.filters import Filter, IteratedTikhonov, Tikhonov
+from spectral_ip.linalg.arrays import Array, column_norms, squared
 from spectral_ip.regularization.errors import ConvergenceError
+from spectral_ip.regularization.families.base import Candidates
 from spectral_ip.regularization.families.fit import Fit
+from spectral_ip.regularization.families.solved import SolvedFamily
 from spectral_ip.regularization.iterations import Iterate
 from spectral_ip.regularization.model.model import Model
 from spectral_ip.regularization.path import Path
 from spectral_ip.regularization.problem import FilterLike, Problem, RuleLike
 from spectral_ip.regularization.routes.base import Settings
-from spectral_ip.regularization.rules import Auto, Rule
+from spectral_ip.regularization.rules import GCV, Auto, Rule
 from spectral_ip.regularization.solution import Solution
 from spectral_ip.spaces import coordinates
 
-_HUBER, _DOUBTED, _REJECTED = 1.5, 3.0, 6.0
-"""Residuals in standard deviations: where Huber's weights begin to fall, and where the final ones do and reach 0."""
-_ROUNDS, _REFITS, _SLOW_REFITS = 30, 25, 4
+_DOUBTED = 3.5
+"""The residual, in standard deviations, at which a weight begins to fall. It reaches 0 at twice that."""
+_CAUTION = 4.0
+"""The factor on that where a fit had to be kept from interpolating, so that its residual holds signal too."""
+_LOWERING, _MEAN_SHARE, _MOST_FITTED = 3.0, 0.4, 0.7
+_TOLERANCE, _MOST_ENTRIES = 2e-3, 2e6
+_ROUNDS, _ROUNDS_AT_FLOOR, _REFITS, _SLOW_REFITS = 40, 4, 16, 7
+_GRADES, _MOST_COLUMNS, _LOOSER = 4, 64, 10.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,15 +53,15 @@ class RobustProblem(Problem):
         super().__init__(model, settings)
 
     def solve(self, y: Any, filter: FilterLike = "tikhonov", rule: RuleLike = None) -> RobustSolution:
-        given, cleaned, weights = self._cleaned(y, as_filter(filter))
+        given, cleaned, weights = self._cleaned(y)
         plain = super().solve(cleaned, filter, rule)
         return RobustSolution(**vars(replace(plain, y=given)), robust_weights=weights)
 
     def path(self, y: Any, filter: FilterLike = "tikhonov", parameters: Any = None) -> Path:
-        return super().path(self._cleaned(y, as_filter(filter))[1], filter, parameters)
+        return super().path(self._cleaned(y)[1], filter, parameters)
 
     def fits(self, y: Any, filter: Filter, rule: Rule | None = None) -> Iterator[Fit]:
-        return super().fits(self._cleaned(y, filter)[1], filter, rule)
+        return super().fits(self._cleaned(y)[1], filter, rule)
 
     def iterate(self, y: Any, filter: FilterLike = "landweber") -> Iterator[Iterate]:
         raise ValueError("iterate does not take misfit='robust'; call solve or path")
@@ -62,14 +69,12 @@ class RobustProblem(Problem):
     def is_direct(self, filter: Filter, rule: Rule | None, columns: int) -> bool:
         return False
 
-    def _cleaned(self, y: Any, filter: Filter) -> tuple[Any, Any, Any]:
+    def _cleaned(self, y: Any) -> tuple[Any, Any, Any]:
         """Return y as an element, y with its outliers drawn in, and the weights."""
         Y = self.operator.codomain
         block, single = Y.block(y, "y")
-        columns = (
-            _Cleaning(Problem(self.model.columns([j]), self.settings), block[:, [j]], filter)
-            for j in range(block.shape[1])
-        )
+        loose = replace(self.settings, tolerance=_TOLERANCE)
+        columns = (_Cleaning(Problem(self.model.columns([j]), loose), block[:, [j]]) for j in range(block.shape[1]))
         cleaned, weights = zip(*(column.run() for column in columns), strict=True)
         return (
             Y.element(block * 1, single),
@@ -78,59 +83,136 @@ class RobustProblem(Problem):
         )
 
 
-class _Cleaning:
-    """Huber's weights, whose functional is convex, until the residual's scale stops falling; then ones that reach 0."""
+@dataclass(frozen=True)
+class _Predictive(GCV):
+    """GCV among the fits that leave some of the data to spare. One that interpolates would hide every outlier."""
 
-    def __init__(self, problem: Problem, y: Array, filter: Filter) -> None:
-        self._problem, self._y, self._filter, model = problem, y, filter, problem.model
+    def criterion(self, c: Candidates) -> Array:
+        return np.where(c.dof < _MOST_FITTED * c.m, super().criterion(c), np.inf)
+
+
+class _Cleaning:
+    """Lowers a threshold step by step, from the largest residual to a few standard deviations, and refits at each.
+
+    A first fit is smoothed heavily by the outliers. Its bias is then no smaller than the true noise, and a threshold
+    set by the typical residual would reject the signal's own peaks.
+    """
+
+    def __init__(self, problem: Problem, y: Array) -> None:
+        self._problem, self._y, model = problem, y, problem.model
         weights = coordinates(model.white, "misfit='robust'").weights
         assert weights is not None
         self._roots = 1.0 if model.noise is None else np.sqrt(weights).reshape(-1, 1)
-        self._least = max(model.noise or 0, 1e-12 * float(np.median(np.abs(y) * self._roots)), 1e-300)
+        self._least = max(model.noise or 0, 1e-10 * float(np.median(np.abs(y) * self._roots)), 1e-300)
+        self._cleaned, self._weights, self._threshold = y, np.ones(y.shape), np.inf
 
     def run(self) -> tuple[Array, Array]:
         """Return the cleaned data and the weights."""
-        cleaned, scale = self._y, np.inf
+        at_floor = 0
         for _ in range(_ROUNDS):
-            earlier, (cleaned, weights, scale) = scale, self._round(cleaned, final=False)
-            if scale > 0.9 * earlier:
+            before, lowest = self._weights, self._round()
+            at_floor += lowest
+            if lowest and (np.abs(self._weights - before).max() < 0.2 or at_floor == _ROUNDS_AT_FLOOR):
                 break
-        for _ in range(_ROUNDS):
-            before, (cleaned, weights, _) = weights, self._round(cleaned, final=True)
-            if np.abs(weights - before).max() < 0.1 or weights.min() == 1:
-                break
-        return cleaned, weights
+        return self._cleaned, self._weights
 
-    def _round(self, cleaned: Array, final: bool) -> tuple[Array, Array, float]:
-        """Choose the parameter for the cleaned data, and then reweight at that parameter."""
-        fit = self._fit(cleaned)
+    def _round(self) -> bool:
+        """Choose the parameter for the cleaned data, and reweight. Return whether the threshold is at its floor."""
+        # Until the outliers are gone, a stated noise level is too low.
+        fit, caution = self._fit_by(Auto(use_noise=False)), 1.0
+        if fit.family.linear and fit.chosen.dof.item() > _MOST_FITTED * fit.chosen.m:
+            fit, caution = self._fit_by(_Predictive()), _CAUTION
+        elif fit.model.sparse is None and 0 < fit.parameters[0] < np.inf:
+            # Outliers make the rule smooth so much that a peak of the signal would stand out as far as they do.
+            looser = self._fit_by(None, fit.parameters[0] / _LOOSER)
+            fit = looser if looser.chosen.dof.item() < _MOST_FITTED * fit.chosen.m else fit
+        if fit.choice.failures:
+            # Every parameter predicts equally well, so the data say nothing about each other.
+            return True
         fitted = fit.model.predict(*fit.solutions)
-        left = max(1 - fit.chosen.dof.item() / len(fit.model.embed(cleaned)), 0.05)
-        for _ in range(_REFITS if fit.solver.is_quick(fit) else _SLOW_REFITS):
-            residual = self._y - fitted
-            sizes = np.abs(residual) * self._roots
-            # A datum that is ignored no longer draws the fit, so its residual is larger than the others by 1/left.
-            scale = max(float(np.median(sizes)) / (0.8326 if np.iscomplexobj(residual) else 0.6745) / left, self._least)
-            weights = _weights(sizes / scale, final)
-            last, cleaned = cleaned, np.where(weights == 1, self._y, fitted + weights * residual)
-            if (np.abs(cleaned - last) * self._roots).max() < 0.03 * scale:
+        leverage = _leverages(fit).clip(0, 0.98)
+        sizes = self._sizes(fitted, leverage)
+        floor = self._floor(sizes, caution)
+        top = min(self._threshold, sizes[self._weights > 0].max() / 1.5)
+        self._threshold, steps = max(top / _LOWERING, floor), _Steps(fit, leverage)
+        # The neighbours of an outlier have large residuals too, until it is gone.
+        thresholds = np.geomspace(max(top, floor), self._threshold, _GRADES if top > floor else 1)
+        for i in range(steps.most):
+            threshold = thresholds[min(i, len(thresholds) - 1)]
+            self._weights = (2 - self._sizes(fitted, leverage) / threshold).clip(0, 1)
+            change = steps(self._cleaned, fitted, self._y, self._weights)
+            self._cleaned = np.where(self._weights == 1, self._y, self._cleaned + change)
+            still = (np.abs(change) * self._roots).max() < 0.02 * threshold
+            if not still:
+                fitted = fit.refit(self._cleaned).fitted
+            elif i >= len(thresholds) - 1:
                 break
-            fitted = fit.refit(cleaned).fitted
-        return cleaned, weights, scale
+        return bool(self._threshold == floor)
 
-    def _fit(self, y: Array) -> Fit:
-        # Until the outliers are gone, a stated level is too low.
-        rule = Auto(use_noise=False) if self._filter.parameter is None else None
+    def _sizes(self, fitted: Array, leverage: Array) -> Array:
+        """Return the residuals on one scale: a datum that counts draws the fit towards it, and the others do not."""
+        drawn = (1 - leverage * (1 - self._weights)) / np.sqrt(1 - leverage)
+        sizes: Array = np.abs(self._y - fitted) * self._roots * drawn
+        return sizes
+
+    def _floor(self, sizes: Array, caution: float) -> float:
+        """Return the least threshold. The root mean square guards a fit whose bias is confined to a few data."""
+        by_median = float(np.median(sizes)) / (0.8326 if np.iscomplexobj(self._y) else 0.6745)
+        by_mean = float(column_norms(sizes * self._weights)[0] / np.linalg.norm(self._weights))
+        return _DOUBTED * max(caution * by_median, _MEAN_SHARE * by_mean, self._least)
+
+    def _fit_by(self, rule: Rule | None, lam: float | None = None) -> Fit:
+        model = self._problem.model
+        # Further passes take the filter's own bias out of the residual.
+        filter = IteratedTikhonov(lam, 3) if model.is_quadratic and not model.form.implicit else Tikhonov(lam)
+        y = self._problem.operator.codomain.element(self._cleaned, True)
         try:
-            return next(self._problem.fits(self._problem.operator.codomain.element(y, True), self._filter, rule))
+            return next(self._problem.fits(y, filter, rule))
         except ConvergenceError as error:
             if not isinstance(error.solution, Fit):
                 raise
             return error.solution
 
 
-def _weights(sizes: Array, final: bool) -> Array:
-    if not final:
-        return np.asarray(_HUBER / sizes.clip(_HUBER))
-    weights: Array = _DOUBTED / sizes.clip(_DOUBTED) * ((_REJECTED - sizes) / (_REJECTED - _DOUBTED)).clip(0, 1)
-    return weights
+class _Steps:
+    """Steps towards cleaned = fitted + weights·(y − fitted), allowing for how the fit follows the cleaned data."""
+
+    def __init__(self, fit: Fit, leverage: Array) -> None:
+        self._fit, self._leverage, quick = (
+            fit,
+            leverage,
+            fit.solver.is_quick(fit) and fit.chosen.method != "golub-kahan",
+        )
+        self.most = _REFITS if quick else _SLOW_REFITS
+        self._affordable = quick * min(_MOST_COLUMNS, _MOST_ENTRIES // len(fit.family.data.y) // 10)
+        self._follows: dict[int, Array] = {}
+
+    def __call__(self, cleaned: Array, fitted: Array, y: Array, weights: Array) -> Array:
+        change: Array = fitted + weights * (y - fitted) - cleaned
+        doubted: list[int] = np.flatnonzero(weights < 1).tolist()
+        if not 0 < len(doubted) <= self._affordable or np.iscomplexobj(change):
+            # Each datum is taken alone, and a longer step than this could overshoot where several are close.
+            return np.where(weights == 1, change, change / (1 - self._leverage.clip(max=0.4)))
+        if new := [i for i in doubted if i not in self._follows]:
+            nudge = 1e-4 * np.abs(cleaned).max()
+            moved = self._fit.refit(cleaned + nudge * (np.arange(len(y))[:, None] == np.array([-1, *new]))).fitted
+            self._follows |= zip(new, (moved[:, 1:] - moved[:, :1]).T / nudge, strict=True)
+        follows = np.array([self._follows[i][doubted] for i in doubted]).T
+        change[doubted] = np.linalg.solve(
+            1.001 * np.eye(len(doubted)) - (1 - weights[doubted]) * follows, change[doubted]
+        )
+        return change
+
+
+def _leverages(fit: Fit) -> Array:
+    """Return how far the fit follows each datum: from the singular vectors if they are few, or else on average."""
+    linear, dof = fit.family.guide if isinstance(fit.family, SolvedFamily) else fit, fit.chosen.dof.item()
+    form, m = fit.model.form, len(fit.family.data.rest)
+    if fit.model.split or "leverages" not in linear.family.offers or m * linear.family.spectrum.s.size > _MOST_ENTRIES:
+        return np.array(dof / m)
+    Y, system = coordinates(form.operator.codomain, "misfit='robust'"), linear.family.vectors.system
+    shares = squared(Y.factor(system.left.to_matrix())) @ linear.chosen.f.ravel()[: len(system.sigma)]
+    if form.complement is not None:
+        shares += squared(Y.factor(form.complement.basis)).sum(axis=1)
+    leverages: Array = shares[:, None] * (dof / (shares.sum() or 1))
+    return leverages

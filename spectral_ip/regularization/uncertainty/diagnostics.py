@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from scipy import special
@@ -11,6 +12,8 @@ from spectral_ip.linalg.arrays import Array, magnitudes, rounding_level
 from spectral_ip.linalg.printing import legible
 from spectral_ip.operators import Operator, SamplingOperator
 from spectral_ip.operators.algebra import Product, Scaled
+from spectral_ip.regularization.families.solved import SolvedFamily
+from spectral_ip.regularization.model.counts import expected_deviance
 from spectral_ip.regularization.model.model import Model
 from spectral_ip.regularization.uncertainty.residuals import Residuals
 from spectral_ip.spaces import FunctionSpace, coordinates
@@ -27,7 +30,7 @@ class Diagnostics:
     ----------
     chi_squared, expected_chi_squared, chi_squared_p
         Σ|rᵢ/σᵢ|², its mean for an unbiased fit, and a two-sided p-value. Without a positive given noise level, the
-        first and last are None.
+        first and last are None. For counts it is the deviance.
     noise_ratio, noise_p : float or None
         The estimated noise over the given one, and a two-sided p-value. Unlike χ², it leaves out the filter's bias.
     correlation, whiteness_p
@@ -75,7 +78,11 @@ def diagnose(residuals: Residuals) -> Diagnostics:
     fit, model = residuals.fit, residuals.model
     mean, half_variance = fit.chosen.leftover(1)
     chi_squared = p = ratio = ratio_p = None
-    if model.noise:
+    if model.background is not None:
+        mean *= expected_deviance(model.predict(*fit.solutions)) / len(residuals.y)
+        chi_squared = fit.chosen.residual_norm.item() ** 2
+        p = _two_sided(chi_squared / mean, mean) if mean > 0 else None
+    elif model.noise:
         parts = 2 if np.iscomplexobj(residuals.y - model.predict(*fit.solutions)) and not model.split else 1
         chi_squared = (fit.chosen.residual_norm.item() / model.noise) ** 2
         if half_variance > 0:
@@ -164,7 +171,8 @@ def _whiteness(residuals: Residuals) -> tuple[float, float]:
 
 
 def _picard(residuals: Residuals) -> tuple[int, float | None, float | None]:
-    spectrum = residuals.fit.family.spectrum
+    family = residuals.fit.family
+    spectrum = (family if residuals.model.background is None else cast(SolvedFamily, family).relaxed.family).spectrum
     if not spectrum.data.any():
         return 0, None, None
     # Bins of growing rank average out the scatter of single coefficients.

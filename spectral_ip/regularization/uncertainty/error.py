@@ -15,6 +15,7 @@ from spectral_ip.regularization.errors import ConvergenceError
 from spectral_ip.regularization.families.expansion import Expansion
 from spectral_ip.regularization.families.fit import Fit
 from spectral_ip.regularization.families.solved import SolvedFamily
+from spectral_ip.regularization.model.standard_form import Complement
 from spectral_ip.regularization.uncertainty.belief import Belief
 from spectral_ip.regularization.uncertainty.mixture import Mixture
 from spectral_ip.regularization.uncertainty.propagation import Propagation
@@ -60,7 +61,17 @@ class Evidenced:
 
 
 def error(propagation: Propagation) -> Spread:
-    """Return the distribution of x_true − x."""
+    """Return the distribution of x_true − x. Both satisfy the model's equations, so it has no part along their rows."""
+    spread, equations = _error(propagation), propagation.model.equations
+    if equations is None or not len(equations.target):
+        return spread
+    X, plain = spread.model.operator.domain, Euclidean(np.shape(spread.x))
+    along = Product(Identity(plain, X), Complement(plain, equations.matrix.conj().T), Identity(X, plain))
+    sources = tuple(source._replace(x=Product(along, source.x)) for source in spread.sources)
+    return replace(spread, sources=sources, known=None)
+
+
+def _error(propagation: Propagation) -> Spread:
     if _left_out(propagation) < 1e-6:
         return propagation.noise(None)
     if _left_out(propagation) < _NEARLY_LEAST_SQUARES and propagation.fit.family.linear:

@@ -62,13 +62,19 @@ class Residuals:
         return self.clean(self.y, self.model.predict(*self.fit.solutions))
 
     def clean(self, y: Array, fitted: Array) -> Array:
-        """Return the twiced residual of y, given its fit. CGLS would go on to fit the noise, so it has one pass."""
-        again = fitted if self.fit.family.depends_on_data else self.fit.refit(2 * y - fitted).fitted
+        """Return the twiced residual of y, given its fit.
+
+        CGLS would go on to fit the noise, and counts would turn negative, so those have one pass.
+        """
+        once = self.fit.family.depends_on_data or self.model.background is not None
+        again = fitted if once else self.fit.refit(2 * y - fitted).fitted
         residual: Array = y - again
         return residual
 
     def simulate(self, signal: Array, draws: int) -> Array:
         """Return a block of copies of the signal, each with fresh noise."""
         rng, like = np.random.default_rng(self.seed), self.y + 0j if self.model.split else self.y - signal
+        if self.model.background is not None:
+            return 1.0 * rng.poisson(signal.clip(0), (len(signal), draws))
         data: Array = signal + self.complex_level * white_noise(self.model.white, draws, like, rng)
         return data

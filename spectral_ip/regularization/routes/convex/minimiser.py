@@ -24,14 +24,16 @@ from spectral_ip.regularization.routes.convex.terms import terms_of
 T = TypeVar("T")
 ACTIVE_SET_UP_TO, NEWTON_UP_TO, RESCUED_UP_TO = 1000, 400, 2500
 _MATRIX_ENTRIES, _KEPT_ENTRIES, _BATCH_ENTRIES = 2e7, 2**24, 2**15
-_UNGUIDED = 1e3
+_UNGUIDED, _HEAD_START = 1e3, 4
+_FEW_ROWS, _STEPS_BEFORE_RESCUE = 8, 2000
 _ROUGH, _ROUGH_STEPS, _REFIT = 2e-2, 200, 2e-3
 
 
 class Minimiser:
     """Solves for one column of data. A search gets rough solutions, unless exact ones cost no more.
 
-    With an `order` above 1 it runs Bregman's iteration, and keeps a `State` for each pass.
+    With an `order` above 1 it runs Bregman's iteration, and keeps a `State` for each pass. Where the last
+    digits are slow to come, it settles for the error that is `tolerated`.
     """
 
     def __init__(self, program: Program, y: Array, order: int, tolerance: float, steps: int, seed: int) -> None:
@@ -40,6 +42,7 @@ class Minimiser:
         self._engine: Engine = _direct(program, ACTIVE_SET_UP_TO, NEWTON_UP_TO) or ADMM(program)
         self._states: dict[float, list[State]] = {}
         self._final: tuple[float, list[State]] | None = None
+        self.tolerated = tolerance
         self.tick: Callable[[], Any] = int
         self.step = 10**0.5 if program.sparse is None else 2.0
         if program.sparse is not None and program.sparse.refit:
@@ -75,11 +78,14 @@ class Minimiser:
             return rough
         rescuable = not self.exact and program.real and program.n <= RESCUED_UP_TO
         effort = self._effort(self._tolerance)
-        effort = effort._replace(steps=min(effort.steps, 2000)) if rescuable and self._rescuer() else effort
+        if self.tolerated > self._tolerance or (rescuable and self._rescuer()):
+            effort = effort._replace(steps=min(effort.steps, _STEPS_BEFORE_RESCUE))
         tasks, states = self._passes(Task(weight, self._b), self._nearest(weight, 1), effort)
         if not states[-1].settled and rescuable and (rescuer := self._rescuer()):
             self._engine, self._states = rescuer, {weight: [State(self._answer(tasks[-1], states[-1]))]}
             return self.final(lam, self.rough(lam))
+        if not states[-1].settled and self.tolerated > self._tolerance:
+            tasks, states = self._passes(tasks[0], states, self._effort(self.tolerated))
         self._final, u, response = (weight, states), self._answer(tasks[-1], states[-1])[0], rough.response
         if prunes:
             u, response = pruned(program, self._b[0], u)
@@ -89,11 +95,19 @@ class Minimiser:
         """Return u for each row of other data."""
         program, weight, found = self.program, self.program.weight(lam), []
         start = self._final[1] if self._final and self._final[0] == weight else self._nearest(weight, 1)
-        batch = 1 if self.exact else max(_BATCH_ENTRIES // program.n, 1)
+        engine = self._engine
+        if isinstance(engine, Newton) and len(rows) > _FEW_ROWS:
+            # Newton's method would factorise anew for every row, where the splitting shares one factor.
+            engine, start = ADMM(program), [State(state.u) for state in start]
+        batch = 1 if isinstance(engine, DirectEngine) else max(_BATCH_ENTRIES // program.n, 1)
         for first in with_progress(range(0, len(rows), batch), "refits"):
             some = rows[first : first + batch]
             starts = [state.first(len(some)) for state in start]
-            tasks, states = self._passes(Task(weight, some), starts, self._effort(max(self._tolerance, _REFIT)))
+            effort = self._effort(max(self._tolerance, _REFIT))
+            effort = effort if engine is self._engine else effort._replace(steps=_STEPS_BEFORE_RESCUE)
+            tasks, states = self._passes(Task(weight, some), starts, effort, engine)
+            if not states[-1].settled and engine is not self._engine:
+                return np.vstack([self.refit(lam, row[None]) for row in rows])
             self._checked(None, states, lam)
             found.append(self._answer(tasks[-1], states[-1]))
         if program.sparse is not None and program.sparse.refit:
@@ -116,6 +130,8 @@ class Minimiser:
                 program.sparse(smooth.solutions()[0][:, 0] - program.prior),
             )
             lam = 2 * (lam * size) * (size / length) if length > 0 else 0.0
+            # An exact solver is quickest from the side where few entries are active.
+            lam *= self.step ** (_HEAD_START * self.exact)
         if program.counts:
             Y = program.model.operator.codomain
             lam /= float(Y.norms(np.sqrt(self._b.T * program.size))[0] ** 2 / program.m) or 1.0
@@ -127,11 +143,14 @@ class Minimiser:
     def _rescuer(self) -> DirectEngine | None:
         return _direct(self.program, RESCUED_UP_TO, RESCUED_UP_TO // 2)
 
-    def _passes(self, task: Task, starts: Sequence[State], effort: Effort) -> tuple[list[Task], list[State]]:
-        tasks, states = [task], [self._engine.solve(task, starts[0], effort)]
+    def _passes(
+        self, task: Task, starts: Sequence[State], effort: Effort, engine: Engine | None = None
+    ) -> tuple[list[Task], list[State]]:
+        engine = engine or self._engine
+        tasks, states = [task], [engine.solve(task, starts[0], effort)]
         for start in (starts[i] if i < len(starts) else None for i in range(1, self._order)):
             tasks.append(self._next_pass(tasks[-1], states[-1]))
-            state = self._engine.solve(tasks[-1], start or states[-1], effort)
+            state = engine.solve(tasks[-1], start or states[-1], effort)
             states.append(replace(state, settled=state.settled and states[-1].settled))
         return tasks, states
 

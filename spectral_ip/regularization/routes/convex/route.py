@@ -9,10 +9,11 @@ from spectral_ip.filters import Filter, Tikhonov
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.linalg.progress import progress_bar
 from spectral_ip.linalg.threads import blas_for
+from spectral_ip.operators.decompose import is_small
 from spectral_ip.regularization.errors import ConvergenceError
 from spectral_ip.regularization.families.fit import Fit, Sensitivity
 from spectral_ip.regularization.families.solved import SolvedFamily, SteppedFamily
-from spectral_ip.regularization.model.counts import RichardsonLucy
+from spectral_ip.regularization.model.counts import LEAST_VARIANCE, RichardsonLucy
 from spectral_ip.regularization.model.model import Data, Model
 from spectral_ip.regularization.routes.base import Request, Route
 from spectral_ip.regularization.routes.convex.minimiser import Minimiser
@@ -23,7 +24,7 @@ from spectral_ip.spaces import Block
 _TOLERANCE, _TOLERANCE_IF_CHOSEN = 2e-5, 2e-3
 _STEPS_PER_STEP = 10
 """A splitting step is cheap and keeps no vectors, so `max_steps` allows this many for each."""
-_GUIDE_TOLERANCE, _GUIDE_STEPS = 1e-2, 300
+_GUIDE_TOLERANCE, _GUIDE_STEPS, _STEPS_FOR_A_START = 1e-2, 300, 64
 
 
 class Convex(Route):
@@ -61,19 +62,24 @@ def _family(request: Request, data: Data, chosen: bool) -> tuple[SolvedFamily, M
     model, settings = data.model, request.settings
     y = model.embed(data.y)
     program = Program(model, y)
+    kinked = model.sparse is not None or model.background is not None
     loose = replace(settings, tolerance=_GUIDE_TOLERANCE, max_steps=_GUIDE_STEPS)
+    if kinked and model.form.operator.cheap_svd is None and not is_small(model.form.operator):
+        # The guide of another functional only starts the search, so it is not worth a decomposition.
+        loose = replace(loose, method="golub-kahan", max_steps=_STEPS_FOR_A_START)
     guide = partial(_relaxed, replace(request, settings=loose), data)
+    relaxed = partial(_relaxed if model.background is None else _relaxed_counts, request, data)
     if model.background is not None:
-        data = Data.of(model.weighted_by(data.y), data.y)
-    relaxed = partial(_relaxed, request, data)
+        data = Data.of(model.with_variances(data.y + LEAST_VARIANCE), data.y)
     if request.filter.passes is None:
         steps = Steps(program, y, settings.seed)
         return SteppedFamily(request.filter, data, steps, guide, relaxed), steps
     # A chosen λ is uncertain by far more than the last digits of x, which are slow to come where the terms have kinks.
-    kinked = model.sparse is not None or model.background is not None
     tolerance = settings.tolerance or (_TOLERANCE_IF_CHOSEN if chosen and kinked else _TOLERANCE)
     most = _STEPS_PER_STEP * settings.max_steps
     minimiser = Minimiser(program, y, request.filter.passes, tolerance, most, settings.seed)
+    if chosen and settings.tolerance is None:
+        minimiser.tolerated = _TOLERANCE_IF_CHOSEN
     return SolvedFamily(request.filter, data, minimiser, guide, relaxed), minimiser
 
 
@@ -88,6 +94,18 @@ def _relaxed(request: Request, data: Data) -> Fit:
         if not isinstance(error.solution, Fit):
             raise
         return error.solution
+
+
+def _relaxed_counts(request: Request, data: Data) -> Fit:
+    """Return that fit for Gaussian noise of the counts' variances. Uneven ones would cost a large problem its speed.
+
+    Empty channels have no noise at all, which would pass for exact data. So a little is added to every channel.
+    """
+    y = data.y + np.sqrt(LEAST_VARIANCE) * np.random.default_rng(request.settings.seed).standard_normal(data.y.shape)
+    if is_small((model := data.model).operator):
+        return _relaxed(request, Data.of(model.with_variances(data.y + LEAST_VARIANCE), y))
+    level = model.white.norms(np.sqrt(data.y + LEAST_VARIANCE))[0] / np.sqrt(len(y))
+    return _relaxed(request, Data.of(replace(model, noise=float(level)), y))
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from spectral_ip.regularization.rules.search import Curve, Objective
 
 _HOPELESS = 15.0
 """A search goes no further once the score is so much above the least."""
-_FARTHEST = 40
-_STILL = 1e-4
+_FARTHEST, _LEVEL = 40, 3.0
+_STILL, _WELL_CONDITIONED = 1e-4, 1e-4
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,10 @@ def choose_among_solves(
     score = Score(family, white if counts else colour, model.noise if use_noise and not counts else None, c)
     if model.sparse is None and not counts:
         held, dof, exact = family.held(float(family.ladder(0))), guide.chosen.dof.item(), guide.choice.p[0] == np.inf
-        if held == 0 or (exact and dof > len(family.solved(float(family.ladder(0))).x) - 0.5):
+        determined = dof > len(family.solved(float(family.ladder(0))).x) - 0.5
+        # An iteration cannot reach λ = 0 unless the operator is well conditioned.
+        reachable = family.solver.exact or family.spectrum.s.min() > _WELL_CONDITIONED
+        if (reachable and (held == 0 or determined)) if exact else held == 0:
             return Choice(guide.choice.p.copy(), guide.choice.curves)
         if not exact:
             score.trust = c.trust * held**c.power / (1 + c.per_dof * dof * (1 - held))
@@ -87,7 +90,9 @@ def choose_among_solves(
     scores = _descend(family, score)
     grid, values = (np.array(column) for column in zip(*sorted(scores.items()), strict=True))
     # Where every solution interpolates, the data give no sign of noise.
-    best = int(values.argmin()) if np.isfinite(values).any() else -1
+    # An iteration is slow at a tiny λ, and its scores are rough, so it stays at the near end of a level stretch.
+    level = values <= values.min() + (0 if family.solver.exact else _LEVEL)
+    best = int(level.argmax()) if np.isfinite(values).any() else -1
     return Choice(grid[[best]], [Curve(Objective(name, score, family), grid, values, 0)])
 
 
@@ -96,7 +101,8 @@ def _descend(family: SolvedFamily, score: Score) -> dict[float, float]:
     start = float(family.ladder(0))
     scores, rungs = {start: score.at(start)}, {start: 0}
     for direction in (-1, 1):
-        last = start
+        if scores[last := start] > min(scores.values()) + _HOPELESS:
+            break
         for rung in range(direction, direction * (family.rungs if direction > 0 else _FARTHEST), direction):
             if (p := float(family.ladder(rung))) in scores:
                 continue
