@@ -11,7 +11,10 @@ from spectral_ip.linalg.functions import tabulate
 from spectral_ip.plot import style
 from spectral_ip.regularization.solution import Solution
 from spectral_ip.spaces import RKHS, FunctionSpace, Space
-from spectral_ip.spaces.grids import Box
+from spectral_ip.spaces.grids import Box, Grid, Interval
+
+_LONGEST = 6
+"""A box is drawn at most this many times as long as it is wide."""
 
 
 def reconstruction(solutions: Any, truth: Any = None, ax: Axes | None = None) -> Axes:
@@ -93,19 +96,53 @@ def _real(values: Array) -> Array:
     return np.abs(values) if np.iscomplexobj(values) else values
 
 
+def picture(box: Box, x: Array) -> Array:
+    """Return a function as an image, with its first variable across and its second up, averaged over any others."""
+    for axis in box.axes[:2]:
+        x = _in_pixels(axis, x).swapaxes(0, 1)
+    x = _real(x)
+    for axis in box.axes[:1:-1]:
+        x = np.average(x, -1, axis.weights)
+    return x.T[::-1]
+
+
+def _in_pixels(axis: Grid, x: Array) -> Array:
+    """Resample the first axis evenly in t, or in the variable of a log or an unbounded side. Cells stay as they are."""
+    count = max(len(x), 100)
+    if not isinstance(axis, Interval):
+        t = np.linspace(axis.nodes.min(), axis.nodes.max(), count)
+    elif axis.has_cells:
+        return x.repeat(count // len(x), axis=0)
+    else:
+        t = axis.from_reference((2 * np.arange(count) + 1) / count - 1)
+    return np.reshape(axis.interpolation(t[:, None]) @ x.reshape(len(x), -1), (count, *x.shape[1:]))
+
+
+def is_linear(axis: Grid) -> bool:
+    """Whether the pixels along a side are evenly spaced in t."""
+    return isinstance(axis, Interval) and axis.kind != "log" and bool(np.isfinite(axis.b - axis.a))
+
+
+def proportions(box: Box) -> float:
+    """Return the height of a picture over its width. A log or an unbounded side has no length to compare."""
+    lengths = [axis.b - axis.a for axis in box.axes[:2] if isinstance(axis, Interval) and is_linear(axis)]
+    if len(lengths) < 2:
+        return 1.0
+    return float(np.clip(lengths[1] / lengths[0], 1 / _LONGEST, _LONGEST))
+
+
 def _images(space: Space, elements: dict[str, Array], ax: Axes) -> Axes:
     """Lay the images out in a row. Axes beyond the first two are averaged."""
-    grid = getattr(space, "grid", None)
-    if isinstance(grid, Box) and len(grid.axes) == 2:
-        # Gauss nodes are not evenly spaced, and a function's first variable runs across.
-        across, up = (np.linspace(axis.nodes[0], axis.nodes[-1], max(len(axis.nodes), 100)) for axis in grid.axes)
-        points = np.stack(np.meshgrid(across, up[::-1]), axis=-1)
-        elements = {key: space.evaluate(x, points) for key, x in elements.items()}
-    images = [_real(x).mean(axis=tuple(range(2, x.ndim))) for x in elements.values()]
+    grid, aspect = getattr(space, "grid", None), 1.0
+    if isinstance(grid, Box):
+        images = [picture(grid, x) for x in elements.values()]
+        aspect = proportions(grid) * images[0].shape[1] / len(images[0])
+    else:
+        images = [_real(x).mean(axis=tuple(range(2, x.ndim))) for x in elements.values()]
     gutter = np.full((len(images[0]), images[0].shape[1] // 25 + 1), np.nan)
     row = np.hstack([part for image in images for part in (gutter, image)][1:])
     low, high = (images[0].min(), images[0].max()) if "truth" in elements else (np.nanmin(row), np.nanmax(row))
-    _colour_bar(ax, ax.imshow(row, cmap=style.IMAGE_COLOURS, vmin=low, vmax=high))
+    _colour_bar(ax, ax.imshow(row, cmap=style.IMAGE_COLOURS, vmin=low, vmax=high, aspect=aspect))
     return _captioned(ax, list(elements), images[0].shape[1] / 2, images[0].shape[1] + gutter.shape[1])
 
 

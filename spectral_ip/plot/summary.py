@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.linalg.functions import tabulate
 from spectral_ip.plot import style
-from spectral_ip.plot.elements import draw
+from spectral_ip.plot.elements import draw, is_linear, picture, proportions
 from spectral_ip.regularization.solution import Solution
 from spectral_ip.regularization.uncertainty.diagnostics import observed_at
-from spectral_ip.spaces import RKHS, FunctionSpace
-from spectral_ip.spaces.grids import Interval
+from spectral_ip.spaces import RKHS, FunctionSpace, Space
+from spectral_ip.spaces.grids import Box, Interval
 
 _BANDS = {"error": "error, bias included", "noise": "noise, bias left out", "posterior": "posterior, bias included"}
 
@@ -61,8 +61,8 @@ def _data(solution: Solution, noise: Any, left: Axes, middle: Axes, label: str) 
         (solution.residual / noise, "residual / noise") if np.any(noise) else (solution.residual, "residual")
     )
     if solution.y.ndim > 1:
-        _image(left, solution.y, "data")
-        _image(middle, residual, name)
+        _image(left, solution.y, "data", solution.problem.operator.codomain)
+        _image(middle, residual, name, solution.problem.operator.codomain)
         return
     s = observed_at(solution.problem.operator)
     label, s = ("index", np.arange(len(residual))) if s is None else (label, s)
@@ -93,7 +93,7 @@ def _unknown(solution: Solution, band: str | None, level: float, truth: Any, ax:
             raise ValueError("only functions of one or two variables can be drawn; evaluate solution(t) instead")
         t = np.linspace(solution.x.centers.min(), solution.x.centers.max(), 300)
     elif solution.x.ndim > 1:
-        _image(ax, solution.x, title)
+        _image(ax, solution.x, title, X)
         return
     elif isinstance(grid, Interval) and grid.kind == "gauss" and solution.problem.model.box is None:
         t = np.linspace(grid.a, grid.b, max(300, grid.n))
@@ -130,8 +130,25 @@ def _parts(values: Array) -> list[tuple[Any, str]]:
     return [(np.real, ", real"), (np.imag, ", imaginary")] if np.iscomplexobj(values) else [(np.real, "")]
 
 
-def _image(ax: Axes, values: Array, title: str) -> None:
+def _ends(side: Any) -> tuple[float, float]:
+    if getattr(side, "kind", None) == "log":
+        return np.log10(side.a), np.log10(side.b)
+    return (side.a, side.b) if is_linear(side) else (-1, 1)
+
+
+def _image(ax: Axes, values: Array, title: str, space: Space) -> None:
     """Show the modulus of complex values, and the mean over any axes beyond the first two."""
-    flat = (np.abs(values) if np.iscomplexobj(values) else values).mean(axis=tuple(range(2, values.ndim)))
-    ax.figure.colorbar(ax.imshow(flat, cmap=style.IMAGE_COLOURS), ax=ax, shrink=0.8)
+    if isinstance(box := getattr(space, "grid", None), Box):
+        (left, right), (bottom, top) = (_ends(axis) for axis in box.axes[:2])
+        aspect = proportions(box) * (right - left) / (top - bottom)
+        drawn = ax.imshow(picture(box, values), style.IMAGE_COLOURS, aspect=aspect, extent=(left, right, bottom, top))
+        for side, axis in zip(box.axes, (ax.xaxis, ax.yaxis), strict=False):
+            if getattr(side, "kind", None) == "log":
+                axis.set_label_text(r"$\log_{10} t$")
+            elif not is_linear(side):
+                axis.set_ticks([])
+    else:
+        flat = (np.abs(values) if np.iscomplexobj(values) else values).mean(axis=tuple(range(2, values.ndim)))
+        drawn = ax.imshow(flat, cmap=style.IMAGE_COLOURS)
+    ax.figure.colorbar(drawn, ax=ax, shrink=0.8)
     ax.set_title(style.text(title), fontsize="medium")

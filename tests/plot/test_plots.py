@@ -158,3 +158,24 @@ def test_bad_input():
 def test_a_pair_without_any_answer_is_marked():
     ax = sip.compare(sip.problems.shaw(16), "tsvd", "ml", draws=2).plot()
     assert [text.get_text() for text in ax.texts] == ["none"]
+
+
+@pytest.mark.parametrize(
+    ("space", "ratio"),
+    [
+        (sip.L2([(0, 6), (0, 2)], 5), 1 / 3),
+        (sip.L2([(0, 40), (0, 100)], (120, 4), "uniform"), 2.5),
+        (sip.L2([(0, 1), (0, 2), (0, 9)], 3), 2),
+        (sip.L2([(0, 1e-3), (0, 1e3)], 4), 6),
+        (sip.L2([(1, 1e4), (0, np.inf)], 4, ["log", "gauss"]), 1),
+    ],
+    ids=repr,
+)
+def test_a_box_keeps_its_proportions(ax, space, ratio):
+    solution = sip.solve(sip.Identity(space), space.nodes[..., 0] / (1 + space.nodes[..., 1]), sip.Tikhonov(1.0))
+    for axes in (plot.reconstruction(solution, ax=ax), solution.plot()[2]):
+        left, right, bottom, top = axes.images[0].get_extent()
+        assert abs(top - bottom) / (right - left) * axes.get_aspect() == pytest.approx(ratio)
+        shown = axes.images[0].get_array()
+        assert shown[-1, -1] > max(shown[0, -1], shown[-1, 0])
+    plt.close(axes.figure)
