@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from spectral_ip import operators as ops
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.linalg.threads import row_blocks
 from spectral_ip.linalg.transforms import Symbol, combine
@@ -19,6 +20,8 @@ from spectral_ip.spaces import Block, CoordinateSpace, Space
 if TYPE_CHECKING:
     from spectral_ip.operators.rkhs.sampling import SamplingOperator
     from spectral_ip.operators.singular import SingularSystem
+
+_CANCELLED = 1e-12
 
 
 class Adjoint(Operator):
@@ -119,6 +122,14 @@ class Scaled(Operator):
     def _trace(self) -> complex:
         return self.scalar * self.operator.trace()
 
+    def _as_multiple(self) -> complex | None:
+        multiple = self.operator._as_multiple()
+        return multiple and self.scalar * multiple
+
+    def _eigenpairs(self) -> tuple[Array, Operator] | None:
+        found = self.operator._eigenpairs()
+        return found and (self.scalar * found[0], found[1])
+
     def _inverse(self) -> Operator | None:
         return self.operator.inv() / self.scalar if self.scalar else None
 
@@ -177,6 +188,16 @@ class Sum(Operator):
         # On an RKHS the terms' multiples of the identity may cancel.
         return sum(part.trace() for part in self.parts) if isinstance(self.domain, CoordinateSpace) else None
 
+    def structure(self) -> SingularSystem | None:
+        """Shift the eigenvalues of cI + B, where those of B may span more digits than its matrix holds."""
+        shifts = [part._as_multiple() for part in self.parts]
+        others = [part for part, shift in zip(self.parts, shifts, strict=True) if shift is None]
+        if len(others) != 1 or self._symbol() is not None or (found := others[0]._eigenpairs()) is None:
+            return None
+        values = found[0] + sum(shift for shift in shifts if shift is not None)
+        # What cancels to rounding error is 0.
+        return _from_eigenpairs(np.where(np.abs(values) > _CANCELLED * np.abs(found[0]), values, 0), found[1])
+
     def _pencil(self) -> Pencil | None:
         pencils = [pencil for part in self.parts if (pencil := part._pencil()) is not None]
         masses = [mass for _, mass in pencils if mass is not None]
@@ -219,6 +240,17 @@ class Product(Operator):
         if isinstance(first, Adjoint) and len(rest) == 1 and first.H is rest[0]:
             return combine(np.multiply, [rest[0]._modulus()] * 2)
         return combine(np.multiply, [part._symbol() for part in self.parts])
+
+    def structure(self) -> SingularSystem | None:
+        found = self._eigenpairs()
+        return _from_eigenpairs(*found) if found and self._symbol() is None else None
+
+    def _eigenpairs(self) -> tuple[Array, Operator] | None:
+        return self.parts[1]._squared_pairs() if len(self.parts) == 2 and self.parts[0].H is self.parts[1] else None
+
+    def _trace(self) -> complex | None:
+        traces = (part._trace_times([*self.parts[i + 1 :], *self.parts[:i]]) for i, part in enumerate(self.parts))
+        return next((trace for trace in traces if trace is not None), None)
 
     def _modulus(self) -> Symbol | None:
         return combine(np.multiply, [self.parts[0]._modulus(), *(_absolute(part) for part in self.parts[1:])])
@@ -266,6 +298,10 @@ class Product(Operator):
         if first is None or second is None or second[1] is not None:
             return None
         return first[0] @ second[0], first[1]
+
+
+def _from_eigenpairs(values: Array, vectors: Operator) -> SingularSystem:
+    return ops.singular.SingularSystem.from_diagonal(vectors, values, vectors, "svd")
 
 
 def _times(matrix: Array, right: Operator) -> Array:

@@ -195,6 +195,9 @@ class Operator(LinearMap, Hooks):
     def trace(self) -> complex:
         """Return the sum of the eigenvalues; for an integral operator, ∫k(t, t) dν.
 
+        That holds for its sums, multiples and products with multiplications too. Any other product has the trace of
+        its matrix, which lacks the eigenvalues beyond the grid.
+
         Raises
         ------
         ValueError

@@ -84,6 +84,9 @@ class Identity(Operator):
     def _trace(self) -> complex | None:
         return float(self.domain.dim) if isinstance(self.domain, CoordinateSpace) else None
 
+    def _as_multiple(self) -> complex | None:
+        return 1.0 if self._plain else None
+
     def _inverse(self) -> Operator:
         return Identity(self.codomain, self.domain)
 

@@ -95,6 +95,22 @@ class Hooks:
         """Return the trace, if the form gives it."""
         return None
 
+    def _trace_times(self, factors: list[Operator]) -> complex | None:
+        """Return the trace of the operator times these, if the form gives it."""
+        return None
+
+    def _as_multiple(self) -> complex | None:
+        """Return c, if the operator is cI."""
+        return None
+
+    def _eigenpairs(self) -> tuple[Array, Operator] | None:
+        """Return all the eigenvalues, each to full relative accuracy, and orthonormal vectors, if the form has them."""
+        return None
+
+    def _squared_pairs(self) -> tuple[Array, Operator] | None:
+        """Return the same for A*A."""
+        return None
+
     def _inverse(self) -> Operator | None:
         """Return the inverse of a square operator, if the form gives it."""
         return None

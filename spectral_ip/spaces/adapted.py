@@ -25,13 +25,29 @@ def axis_for(ends: Any, n: int, kind: str, density: Density | None = None, scale
     if ends.shape == (2,) and ends[0] < ends[1] and np.isinf(ends).any():
         if kind != "gauss":
             raise ValueError(f"an unbounded interval has no {kind} grid; take grid='gauss', or finite ends")
-        return Unbounded(ends, n, density, 1.0 if scale is None else as_positive(scale, "scale"))
+        return Unbounded(ends, n, density, _scale_of(density, ends) if scale is None else as_positive(scale, "scale"))
     plain = Interval(ends, n, kind)
     if density is None or not any(exponents := _end_exponents(plain, density)):
         return plain
     axis = Adapted(ends, n, density) if kind == "gauss" else AdaptedCells(ends, n, kind, density)
     axis.unbounded_density = min(exponents) < 0
     return axis
+
+
+def _scale_of(density: Density | None, ends: Array) -> float:
+    """Return the octave of distance, from the finite end or from 0, that holds the most mass; without one, 1."""
+    if density is None:
+        return 1.0
+    distances, origin = 2.0 ** np.arange(-128, 129), ends[np.isfinite(ends)].sum()
+    points = origin + np.outer(np.sign(ends[np.isinf(ends)]), distances)
+    with np.errstate(all="ignore"):
+        masses = np.abs(points - origin) * density(points.ravel()).reshape(points.shape)
+    # A density that overflows or is undefined far out shows its mass on the octaves that remain.
+    known = np.isfinite(masses).all(axis=0)
+    masses, distances = masses[:, known].sum(axis=0), distances[known]
+    if not len(masses) or not max(masses[0], masses[-1]) < masses.max() / 2:
+        return 1.0
+    return float(distances[masses.argmax()])
 
 
 def _end_exponents(axis: Interval, density: Density) -> list[float]:

@@ -15,7 +15,7 @@ from spectral_ip.linalg.transforms import transform
 from spectral_ip.spaces.adapted import axis_for
 from spectral_ip.spaces.base import CoordinateSpace
 from spectral_ip.spaces.factors import DiagonalFactor, Factor, along_axes
-from spectral_ip.spaces.grids import Cloud, Grid, point_rows, product_grid
+from spectral_ip.spaces.grids import Cloud, Grid, Interval, point_rows, product_grid
 from spectral_ip.spaces.resolution import require_resolved_density
 
 _BLOCK_ENTRIES = 2**22
@@ -112,7 +112,8 @@ class L2(FunctionSpace):
         dν = density(t)·dt. The default is dt on every grid; `lambda t: 1 / t` gives d log t. If it is singular at an
         end, or the interval is unbounded, the Gauss nodes are the density's own; cells get their exact masses.
     scale : float or sequence of float, optional
-        On an unbounded side, the length over which the functions change or decay; 1 by default.
+        On an unbounded side, the length over which the functions change or decay. By default it is that of a density
+        with finite mass, and otherwise 1.
 
     Raises
     ------
@@ -141,14 +142,17 @@ class L2(FunctionSpace):
         if scale is not None and np.isfinite(sides).all():
             raise ValueError("scale applies only to an unbounded interval")
         counts, kinds, scales = per_side(n, "n", sides), per_side(grid, "grid", sides), per_side(scale, "scale", sides)
-        axes = [axis_for(*side, scale=scales[i]) for i, side in enumerate(zip(sides, counts, kinds, strict=True))]
-        if density is not None:
+
+        def axis(i: int, section: Callable[[Array], Array] | None = None) -> Interval:
+            return axis_for(sides[i], counts[i], kinds[i], section, scales[i])
+
+        indices = range(len(sides))
+        if density is None:
+            axes = [axis(i) for i in indices]
+        else:
             # Each side is adapted to the density along one line through the box, a little off its centre.
-            through = np.array([axis.from_reference(np.array(0.1234)) for axis in axes])
-            for i, side in enumerate(zip(sides, counts, kinds, strict=True)):
-                axes[i] = axis_for(
-                    *side, functools.partial(_along, Portable(density, "the density"), through, i), scales[i]
-                )
+            through = np.array([axis(i).from_reference(np.array(0.1234)) for i in indices if len(sides) > 1])
+            axes = [axis(i, functools.partial(_along, Portable(density, "the density"), through, i)) for i in indices]
         self._adopt(product_grid(axes), density)
         if density is not None:
             require_resolved_density(self.grid, self.weights, lambda t: self.density_at(t, finite=False))

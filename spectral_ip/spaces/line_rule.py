@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -41,16 +42,29 @@ class LineRule:
         For each row, sorted places where f need not be smooth. They include both ends, and s if it lies between.
     alpha : float
         f is |s − t|^(−alpha) times a smooth function on each side of s.
+    envelope : callable, optional
+        A factor that the polynomials will have too. Errors are judged with it, so a tail that it damps hides none.
+
+    Attributes
+    ----------
+    principal : bool
+        Whether the integrals are principal values.
     """
 
-    def __init__(self, f: Integrands, s: Array, cuts: Array, alpha: float, n: int) -> None:
-        self._f, self._s = f, s
-        found = [_at_end(f, s, cuts, n, 1), _at_end(f, s, cuts[:, ::-1], n, -1), _at_poles(f, s, cuts, n)]
+    def __init__(
+        self, f: Integrands, s: Array, cuts: Array, alpha: float, n: int, envelope: Callable[[Array], Any] | None = None
+    ) -> None:
+        def damped(s: Array, t: Array) -> Array:
+            return f(s, t) if envelope is None else f(s, t) * envelope(t)
+
+        poles = _at_poles(f, s, cuts, n)
+        self._f, self._s, self.principal = f, s, poles is not None
+        found = [_at_end(f, s, cuts, n, 1), _at_end(f, s, cuts[:, ::-1], n, -1), poles]
         self._windows = [windows for windows in found if windows is not None]
         holes = np.tile(cuts[:, :1], (2, 1, len(self._windows)))
         for i, windows in enumerate(self._windows):
             holes[:, windows.row, i] = windows.start, windows.stop
-        self._panels = smooth_panels(f, s, np.sort(np.hstack([cuts, *holes]), axis=1), alpha, holes)
+        self._panels = smooth_panels(damped, s, np.sort(np.hstack([cuts, *holes]), axis=1), alpha, holes)
 
     def terms(self, counts: Callable[[Panels], Array | int], cost: float = 1) -> Iterator[tuple[Array, Array, Array]]:
         """Yield rows, and for each some nodes t and the weighted values of f there. A row comes many times.
@@ -100,8 +114,8 @@ def _at_end(f: Integrands, s: Array, cuts: Array, n: int, inwards: int) -> _Wind
     return _narrowed(f, s, windows, row, np.minimum(room[row] / 4, 16 * room.max() / n**2))
 
 
-def _at_poles(f: Integrands, s: Array, cuts: Array, n: int) -> _Windows | None:
-    """Return windows that are symmetric about s, if f has a simple pole there. Its two sides cancel in them."""
+def find_poles(f: Integrands, s: Array, cuts: Array) -> tuple[Array, Array] | None:
+    """Return the rows whose s lies inside, and how far it is from the other cuts, if f has a simple pole at s."""
     row = np.flatnonzero((cuts[:, 0] < s) & (s < cuts[:, -1]))
     room = np.abs(cuts[row] - s[row, None])
     room = np.where(room > 0, room, np.inf).min(axis=1)
@@ -114,6 +128,14 @@ def _at_poles(f: Integrands, s: Array, cuts: Array, n: int) -> _Windows | None:
     residues = f(centre, t) * (t - centre)
     if not (np.abs(residues - residues[:, :1]).max(axis=1) < 1e-3 * np.abs(residues[:, 0])).any():
         return None
+    return row, room
+
+
+def _at_poles(f: Integrands, s: Array, cuts: Array, n: int) -> _Windows | None:
+    """Return windows that are symmetric about s, if f has a simple pole there. Its two sides cancel in them."""
+    if (found := find_poles(f, s, cuts)) is None:
+        return None
+    row, room = found
 
     def windows(row: Array, width: Array, count: int) -> _Windows:
         nodes, weights = gauss_legendre(count)

@@ -108,7 +108,7 @@ def smooth_panels(k: Callable[[Array, Array], Array], s: Array, cuts: Array, alp
         refusal = UnsettledIntegral(
             f"the kernel cannot be integrated to six digits near s = {s[failed][0]:.6g}, t = {worst[failed][0]:.6g}. "
             "If it grows like |s − t|^(−α) with α < 1, pass singularity=α; otherwise it may be divergent, "
-            "noisy, or oscillate without end"
+            "noisy, or oscillate without end, as cos(st) does on a half-line without a density that decays"
         )
         refusal.t = worst[failed][0]
         raise refusal

@@ -194,3 +194,26 @@ def test_resolved_rank_of_compositions():
 def test_resolved_rank_needs_a_formula_and_a_grid(A):
     with pytest.raises(TypeError, match="grid"):
         A.resolved_rank()
+
+
+@pytest.mark.parametrize(("order", "least"), [(1, np.pi), (2, 4.730040744862704**2), (3, (2 * np.pi) ** 3)])
+def test_squared_derivatives_keep_their_small_eigenvalues(order, least):
+    Y = sip.L2((0, 1), 128)
+    D = sip.Derivative(Y, order)
+    assert np.sort(((D.H @ D) ** 0.5).eigh().values)[: order + 1] == pytest.approx([0] * order + [least], rel=1e-12)
+    B = 4 * sip.Identity(Y) + 3 * D.H @ D
+    assert B.inv() @ np.ones(128) == pytest.approx(0.25, rel=1e-12)
+    assert sip.hilbert_scale(B, 0.25).norm(np.ones(128)) == pytest.approx(np.sqrt(2), rel=1e-12)
+
+
+def test_shifted_laplacian():
+    box = sip.L2([(0, 1), (0, 2)], 16)
+    laplacian, x = sip.Laplacian(box, "zero"), box.sample(lambda t: np.sin(np.pi * t).prod(-1))
+    assert (laplacian + 3j * sip.Identity(box)).inv() @ x == pytest.approx(x / (3j - 2 * np.pi**2), abs=1e-9)
+    with pytest.raises(np.linalg.LinAlgError, match="not invertible"):
+        (laplacian + 1.25 * np.pi**2 * sip.Identity(box)).inv()
+
+
+def test_trace_with_multiplications():
+    M = sip.Multiplication(lambda t: t, X)
+    assert [(M @ GREEN).trace(), (M @ GREEN @ M).trace()] == pytest.approx([1 / 12, 1 / 20], rel=1e-12)

@@ -191,3 +191,39 @@ def test_hilbert_transform_on_the_line():
 def test_no_principal_value(kernel, s):
     with pytest.raises(ValueError, match="cannot be integrated"):
         sip.IntegralOperator(kernel, X, [s], singularity=1)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "x", "exact"),
+    [
+        (lambda s, t: t > 2 * s, lambda t: np.exp(-t), lambda s: np.exp(-2 * s)),
+        (lambda s, t: np.minimum(1, t / (3 * s)), lambda t: np.exp(-t), lambda s: -np.expm1(-3 * s) / (3 * s)),
+        (
+            lambda s, t: np.where(t > s, 2 * t / np.sqrt(t * t - s * s), 0),
+            lambda t: np.exp(-t * t),
+            lambda s: np.sqrt(np.pi) * np.exp(-s * s),
+        ),
+    ],
+)
+def test_a_tail_that_does_not_decay_hides_no_feature(kernel, x, exact):
+    s = np.array([0.1, 0.5, 1.5, 3])
+    assert sip.IntegralOperator(kernel, sip.L2((0, np.inf)), s) @ x == pytest.approx(exact(s), abs=1e-7)
+
+
+@pytest.mark.parametrize("offset", [0, 1e-12, 1e-7, 0.013])
+@pytest.mark.parametrize("grid", ["gauss", "uniform"])
+def test_principal_value_at_and_beside_the_edges_of_cells(grid, offset):
+    s = np.append(np.linspace(-0.9, 0.9, 19), np.sqrt(0.5)) + offset
+    A = sip.IntegralOperator(lambda s, t: 1 / (t - s), sip.L2((-1, 1), 40, grid), s)
+    assert A @ np.square == pytest.approx(2 * s + s * s * np.log((1 - s) / (1 + s)), abs=1e-9)
+
+
+def test_kramers_kronig_on_a_log_grid():
+    s = np.array([0.1, 0.5, 1, 3])
+    A = sip.IntegralOperator(lambda s, t: 2 / np.pi * t / (t * t - s * s), sip.L2((1e-5, 1e5), 200, "log"), s)
+    assert A @ (lambda t: t / (1 + t * t)) == pytest.approx(1 / (1 + s * s), abs=1e-4)
+
+
+def test_a_value_that_is_not_finite_is_placed():
+    with pytest.raises(ValueError, match=r"it is inf at s = 1\.0, t = 0\.5"):
+        sip.IntegralOperator(lambda s, t: 1 / (t - s / 2), sip.L2((0, 1), 3, "uniform"), [0.2, 1])

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from enrolled import normal
-from scipy import ndimage, signal
+from scipy import ndimage, signal, special
 
 import spectral_ip as sip
 
@@ -51,3 +51,25 @@ def test_frequencies_have_the_units_of_the_grid():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("tau", [0.3, 10, 1000])
+def test_a_long_response_does_not_wrap_round(tau):
+    X = sip.L2((0, 8), 64, "uniform")
+    A, u = sip.Convolution.from_transfer(lambda f: 1 / (1 + 2j * np.pi * f * tau), X, "zero"), X.nodes - 4
+    exact = np.sqrt(np.pi) / (4 * tau) * np.exp(1 / (16 * tau**2) - u / tau) * special.erfc(1 / (4 * tau) - 2 * u)
+    assert A @ np.exp(-4 * u * u) == pytest.approx(exact, abs=1e-5 * exact.max())
+
+
+def test_a_wide_blur_and_a_long_delay_leave_the_grid():
+    wide = sip.Convolution.from_transfer(lambda f: np.exp(-2 * np.pi**2 * ((f * [20, 3]) ** 2).sum(-1)), (8, 9), "zero")
+    x, (i, j) = np.zeros((8, 9)), np.indices((8, 9))
+    x[0, 0] = 1
+    assert wide @ x == pytest.approx(np.exp(-(i**2) / 800 - j**2 / 18) / (120 * np.pi))
+    late = sip.Convolution.from_transfer(lambda f: 1 + np.exp(-2j * np.pi * f * 17), 8, "zero")
+    assert late.to_matrix() == pytest.approx(np.eye(8), abs=1e-12)
+
+
+def test_an_endless_response_is_refused():
+    with pytest.raises(ValueError, match="lasts too long"):
+        sip.Convolution.from_transfer(lambda f: 1 / (1 + 1e12j * f), 8, "zero")

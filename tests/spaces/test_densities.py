@@ -113,3 +113,11 @@ def test_other_singular_densities_are_refused(sides, density, n, grid):
 )
 def test_resolved_densities_pass(arguments, mass):
     assert sip.L2(*arguments).integrate(lambda t: 1) == pytest.approx(mass, rel=3e-3)
+
+
+@pytest.mark.parametrize("unit", [1e-15, 1e-6, 1, 1e6, 1e15])
+def test_a_density_sets_the_scale(unit):
+    half = sip.L2((-INF, unit), 20, density=lambda t: np.exp(t / unit - 1))
+    line = sip.L2((-INF, INF), 20, density=lambda t: np.exp(-((t / unit) ** 2)))
+    assert half.integrate(lambda t: (1 - t / unit) ** 2) / unit == pytest.approx(2, rel=1e-8)
+    assert line.integrate(lambda t: (t / unit) ** 2) / unit == pytest.approx(np.sqrt(np.pi) / 2, rel=1e-8)

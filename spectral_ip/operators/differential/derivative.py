@@ -123,6 +123,12 @@ class Derivative(MatrixOperator):
         assert isinstance(grid, Interval)
         return self._by_integration(grid, self.order)
 
+    def _squared_pairs(self) -> tuple[Array, Operator] | None:
+        system = self.cheap_svd if self.structure() is not None else None
+        if system is None or len(system.sigma) < self.domain.dim:
+            return None
+        return system.sigma**2 * system.kept(), system.right
+
     def _by_integration(self, grid: Interval, k: int) -> SingularSystem:
         """Decompose the inverse, integration: the norm n^(2·order) would drown the small singular values."""
         n, u, half, outputs = grid.n, grid.reference, (grid.b - grid.a) / 2, self.codomain.dim

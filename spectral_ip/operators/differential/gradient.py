@@ -96,6 +96,9 @@ class Gradient(Stack):
             Product(self, system.right, Multiplication(1 / system.sigma)), system.sigma, system.right, "kronecker"
         )
 
+    def _squared_pairs(self) -> tuple[Array, Operator] | None:
+        return self._modes and (self._modes[1], self._modes[0])
+
     def _right_inverse(self) -> RightInverse | None:
         if self._modes is None:
             return None
@@ -116,8 +119,9 @@ class Laplacian(Operator):
     shape, axes
         As for `Gradient`. On arrays and uniform grids each term is (xᵢ₊₁ − 2xᵢ + xᵢ₋₁)/h².
     boundary : {"reflect", "periodic", "zero", "free"}, optional
-        "reflect" is Neumann's condition and "zero" is Dirichlet's. On Gauss nodes the default is "free", which is
-        right for every smooth x, but is not self-adjoint and is no penalty. Elsewhere it is "reflect".
+        "reflect" is Neumann's condition and "zero" is Dirichlet's, which on a uniform grid holds one step beyond the
+        outer nodes. On Gauss nodes the default is "free", which is right for every smooth x, but is not self-adjoint
+        and is no penalty. Elsewhere it is "reflect".
 
     Raises
     ------
@@ -171,6 +175,14 @@ class Laplacian(Operator):
             return None
         basis, squares = self._gradient._modes
         return SingularSystem(-basis, squares, basis, "kronecker")
+
+    def _eigenpairs(self) -> tuple[Array, Operator] | None:
+        found = None if self.boundary == "free" else self._gradient._squared_pairs()
+        return found and (-found[0], found[1])
+
+    def _squared_pairs(self) -> tuple[Array, Operator] | None:
+        found = self._eigenpairs()
+        return found and (found[0] ** 2, found[1])
 
     def _symbol(self) -> Symbol | None:
         modulus = None if self.boundary == "free" else self._gradient._modulus()

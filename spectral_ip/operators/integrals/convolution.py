@@ -121,6 +121,7 @@ class Convolution(Operator):
         shape : int, tuple of int, or Space
             As for `Convolution`. Axes beyond those of an array are channels.
         boundary : {"periodic", "reflect", "zero"}
+            With "zero" and a function H, nothing wraps round, also if the response outlasts the grid.
 
         Raises
         ------
@@ -128,7 +129,7 @@ class Convolution(Operator):
             If an array does not have the length of each axis that it covers, or the grid is not uniform.
         """
         space = as_grid(shape, "Convolution")
-        return cls(response_of(transfer, space, as_boundary(boundary) == "periodic"), space, boundary)
+        return cls(response_of(transfer, space, as_boundary(boundary)), space, boundary)
 
     def matmat(self, block: Block) -> Block:
         x = block.reshape(*self.domain.shape, block.shape[1])

@@ -1,5 +1,6 @@
 """Integral operators."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ from spectral_ip.linalg.arrays import as_points
 from spectral_ip.linalg.memory import require_memory
 from spectral_ip.operators.base import Operator
 from spectral_ip.operators.calculus.eigen import skewness
+from spectral_ip.operators.elementary import Multiplication
 from spectral_ip.operators.hooks import Finer
 from spectral_ip.operators.integrals.integration import Integrand
 from spectral_ip.operators.matrix import MatrixOperator
@@ -101,11 +103,14 @@ class IntegralOperator(MatrixOperator):
         return isinstance(Y, FunctionSpace) and np.array_equal(self.points.ravel(), Y.nodes.ravel())
 
     def _trace(self) -> Any:
-        """Return ∫k(t, t) dν. The matrix would miss the eigenvalues beyond its size."""
-        X = self.domain
-        if not X.grid.sides or not self._at_nodes or not self._integrand.is_known:
+        return self._trace_times([])
+
+    def _trace_times(self, factors: list[Operator]) -> Any:
+        """Return ∫k(t, t)·m(t) dν, for multiplications. The matrix would miss the eigenvalues beyond its size."""
+        X, multipliers = self.domain, [M.values[:, 0] for M in factors if isinstance(M, Multiplication) and M.monomial]
+        if len(multipliers) < len(factors) or not (X.grid.sides and self._at_nodes and self._integrand.is_known):
             return None
-        return np.asarray(X.quadrature.ravel() @ self._integrand.diagonal(X))
+        return np.asarray(X.quadrature.ravel() @ math.prod(multipliers, start=self._integrand.diagonal(X)))
 
     def _excusable_skew(self) -> float:
         # The rows are exact at the nodes, so a Hermitian kernel that is not smooth gives a slightly skew matrix.

@@ -16,7 +16,7 @@ from spectral_ip.linalg.portable import Portable
 from spectral_ip.operators.integrals.on_boxes import box_matrix
 from spectral_ip.spaces import FunctionSpace
 from spectral_ip.spaces.grids import Interval
-from spectral_ip.spaces.line_rule import LineRule
+from spectral_ip.spaces.line_rule import LineRule, find_poles
 from spectral_ip.spaces.panels import DEGREE, Panels
 
 _SMOOTH = 1e-12
@@ -103,7 +103,11 @@ class Integrand:
             pairs = [(s[:, 0], t[0])] if len(t) == 1 else zip(s, t, strict=True)
             return np.vstack([kernel(*pair) for pair in pairs])
         arguments = (t, s) if self._transposed else (s, t)
-        values = tabulate(self.kernel, "kernel", (len(s), t.shape[1]), *arguments, finite=finite)
+        values = tabulate(self.kernel, "kernel", (len(s), t.shape[1]), *arguments, finite=False)
+        if finite and not np.isfinite(values).all():
+            i, j = np.argwhere(~np.isfinite(values))[0]
+            at = (s[i, 0], t[i % len(t), j])[:: -1 if self._transposed else 1]
+            raise ValueError(f"the value of kernel is not finite: it is {values[i, j]} at s = {at[0]}, t = {at[1]}")
         return values.conj() if self._transposed else values
 
     def _plain(self, s: Array, grid: Interval) -> tuple[Array | None, Array]:
@@ -135,17 +139,20 @@ class Integrand:
         if callable(found):
             listed = functools.partial(_side_by_side, found)
             found = tabulate(listed, "breakpoints", s.shape, s, real=True, columns=True).T
-        edges = grid.cuts
-        cuts = np.sort(np.column_stack(np.broadcast_arrays(s, *edges, *found)), axis=1).clip(edges[0], edges[-1])
-        # An edge a hair away from s would leave a sliver too thin for its rule.
-        inner = cuts[:, 1:-1]
-        inner[:] = np.where(np.abs(inner - s[:, None]) < 64 * np.spacing(np.abs(s))[:, None], s[:, None], inner)
-        f = functools.partial(self._with_density, X=X)
-        if np.isinf(grid.b - grid.a):
+        f, unbounded = functools.partial(self._with_density, X=X), np.isinf(grid.b - grid.a)
+        if unbounded:
             _require_bounded(f, s, grid)
-        return LineRule(
-            f, s, cuts.clip(edges[0], edges[-1]), (self.singularity or 0.0) % 1, 1 if grid.has_cells else grid.n
-        )
+        edges = np.tile(grid.cuts, (len(s), 1))
+        # A principal value needs room on both sides of s, so the nearest inner edge makes way.
+        nearest = np.abs(edges - s[:, None]).argmin(axis=1)
+        rows = np.flatnonzero((nearest > 0) & (nearest < edges.shape[1] - 1))
+        cleared = edges.copy()
+        cleared[rows, nearest[rows]] = s[rows]
+        cuts = _cuts(s, cleared, found)
+        if find_poles(f, s, cuts) is None:
+            cuts = _cuts(s, edges, found)
+        alpha, degree = (self.singularity or 0.0) % 1, 1 if grid.has_cells else grid.n
+        return LineRule(f, s, cuts, alpha, degree, grid.envelope if unbounded else None)
 
     def _with_density(self, s: Array, t: Array, X: FunctionSpace) -> Array:
         (grid,) = X.grid.sides
@@ -181,18 +188,35 @@ class Integrand:
         return grid.from_moments(np.vstack(parts))
 
     def _on_cells(self, s: Array, X: FunctionSpace, grid: Interval) -> Array:
-        """Integrate the kernel over each cell, on which the function is taken to be constant."""
+        """Integrate the kernel over each cell, on which the function is taken to be constant.
+
+        The principal value of a step is infinite at its edge, so under a pole the function is the grid's interpolant.
+        """
         parts = []
         for rows in np.array_split(s, min(len(s), 4 * len(s) * grid.n // _BLOCK_ENTRIES + 1)):
-            total = np.zeros((len(rows), grid.n))
-            for row, t, terms in self._rule(rows, X, grid).terms(lambda _: DEGREE // 2):
-                # A principal value's window may straddle an edge, so each half is placed by itself.
-                halves, cells = terms.reshape(len(t), 2, -1).sum(axis=2), grid.cell_of(t[:, [1, -2]])
-                total = (
-                    total + sparse.coo_array((halves.ravel(), (row.repeat(2), cells.ravel())), total.shape).toarray()
-                )
+            total, rule = np.zeros((len(rows), grid.n)), self._rule(rows, X, grid)
+            for row, t, terms in rule.terms(lambda _: DEGREE // 2):
+                if rule.principal:
+                    places = row.repeat(t.shape[1]), np.arange(t.size)
+                    sums = sparse.csr_array((terms.ravel(), places), (len(rows), t.size))
+                    sums = sums @ grid.interpolation(t.reshape(-1, 1))
+                else:
+                    sums = sparse.coo_array(
+                        (terms.sum(axis=1), (row, grid.cell_of(t[:, t.shape[1] // 2]))), total.shape
+                    )
+                total = total + sums.toarray()
             parts.append(total)
         return np.vstack(parts)
+
+
+def _cuts(s: Array, edges: Array, breakpoints: Any) -> Array:
+    """Return each row's edges, breakpoints and s, in order."""
+    a, b = edges[0, [0, -1]]
+    cuts = np.sort(np.column_stack([edges, *np.broadcast_arrays(s, *breakpoints)]), axis=1).clip(a, b)
+    # An edge a hair away from s would leave a sliver too thin for its rule.
+    inner = cuts[:, 1:-1]
+    inner[:] = np.where(np.abs(inner - s[:, None]) < 64 * np.spacing(np.abs(s))[:, None], s[:, None], inner)
+    return np.asarray(cuts.clip(a, b))
 
 
 def _require_bounded(f: Callable[[Array, Array], Array], s: Array, grid: Interval) -> None:

@@ -1,5 +1,6 @@
 """The point spread function of a transfer function."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,16 @@ from spectral_ip.linalg.transforms import mirrored
 from spectral_ip.operators.harmonic import spacings
 from spectral_ip.spaces import CoordinateSpace
 
+_SETTLED, _UNSETTLED, _MOST_FREQUENCIES = 1e-6, 0.1, 2**20
 
-def response_of(transfer: Any, space: CoordinateSpace, periodic: bool) -> Array:
+
+def response_of(transfer: Any, space: CoordinateSpace, boundary: str) -> Array:
     """Return the centred point spread function of a function of frequency, or of its values in the FFT's order."""
+    if callable(transfer) and boundary == "zero":
+        return _without_wrapping(transfer, space)
     if callable(transfer):
-        # Without wrapping round, displacements reach a whole length either way.
-        values, opposite = _sampled(transfer, space, [n if periodic else 2 * n for n in space.shape])
+        # With its mirror image, x has twice the period.
+        values, opposite = _sampled(transfer, space, [n if boundary == "periodic" else 2 * n for n in space.shape])
     else:
         values = as_array(transfer, "transfer")
         if not values.ndim or values.shape != space.shape[: values.ndim]:
@@ -25,13 +30,45 @@ def response_of(transfer: Any, space: CoordinateSpace, periodic: bool) -> Array:
                 f"shape {space.shape}, not the half that rfftn keeps"
             )
         opposite = mirrored(values, tuple(range(values.ndim)))
-    psf: Array = fft.fftshift(fft.ifftn(values))
-    if np.abs(opposite - values.conj()).max() <= 64 * EPS * np.abs(values).max():
-        psf = psf.real
+    psf: Array = fft.fftshift(_periodic_response(values, opposite))
     for axis in np.flatnonzero(np.array(psf.shape) % 2 == 0):
         # Half a period lies as far before the centre as after it. Shared by both, it keeps a symmetric blur so.
         psf = np.moveaxis(psf, axis, 0)
         psf = np.moveaxis(np.concatenate([psf[:1] / 2, psf[1:], psf[:1] / 2]), 0, axis)
+    return psf
+
+
+def _periodic_response(values: Array, opposite: Array) -> Array:
+    """Return the inverse transform, which is real if H(−f) = conj H(f)."""
+    psf: Array = fft.ifftn(values)
+    return psf.real if np.abs(opposite - values.conj()).max() <= 64 * EPS * np.abs(values).max() else psf
+
+
+def _without_wrapping(transfer: Any, space: CoordinateSpace) -> Array:
+    """Return the response at displacements under a whole length, doubling the period until its tail stays out."""
+
+    def response(lengths: list[int]) -> Array:
+        near = np.ix_(*(np.arange(1 - n, n) for n in space.shape))
+        return _periodic_response(*_sampled(transfer, space, lengths))[near]
+
+    lengths = [2 * n for n in space.shape]
+    psf, changes = response(lengths), np.full(len(lengths), np.inf)
+    peak = np.abs(psf).max()
+    # On a large image doubling is dear, so it is skipped along an axis on which the response has died out.
+    for axis, n in enumerate(space.shape):
+        if math.prod(lengths) > _MOST_FREQUENCIES and np.abs(psf.take([0, n // 4, -1], axis)).max() <= _SETTLED * peak:
+            changes[axis] = 0
+    while changes.max() > _SETTLED and (math.prod(lengths) <= _MOST_FREQUENCIES or np.isinf(changes).any()):
+        axis = int(changes.argmax())
+        lengths[axis] *= 2
+        previous, psf = psf, response(lengths)
+        peak = max(peak, np.abs(psf).max()) or 1.0
+        changes[axis] = np.linalg.norm((psf - previous) / peak) / np.linalg.norm(psf / peak).clip(_SETTLED)
+    if changes.max() > _UNSETTLED:
+        raise ValueError(
+            "the response to this transfer function lasts too long to be found from its values; "
+            "give the response itself to Convolution or Convolution.causal"
+        )
     return psf
 
 
