@@ -24,7 +24,7 @@ TARGETS = {
     "poisson_tv": (1.05, 1.25),
 }
 WEIGHTS = {"bounds": 2, "coloured_lines": 0.5, "tv_coloured": 0.5}
-STEPS = {"crowding": 0.1, "scatter": 0.5, "trust": 1.5, "power": 1.0, "per_dof": 0.04}
+STEPS = {"crowding": 0.1, "many": 300, "scatter": 0.5, "trust": 1.5, "power": 1.0, "per_dof": 0.04}
 
 
 class Trial:

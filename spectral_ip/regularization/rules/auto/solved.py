@@ -23,6 +23,8 @@ class SolvedConstants:
 
     crowding: float = 0.55
     """The weight of −dof·log(1 − dof/m)."""
+    many: float = 800.0
+    """With more data than this, GCV is reliable and that charge stops growing."""
     scatter: float = 2.5
     """The weight of the logarithm of the noise in x."""
     trust: float = 4.5
@@ -61,7 +63,7 @@ class Score:
         if self._noise is not None:
             stated = self._noise * np.sqrt(m) / self._family.spectrum.scale[0]
             m, gap, followed = 2 * m, np.hypot(gap, max(stated, gap / (1 - followed))), followed / 2
-        crowding = -self._m * share * np.log1p(-share)
+        crowding = -min(self._m, c.many) * share * np.log1p(-share)
         return float(m * np.log(gap / (1 - followed)) + c.crowding * crowding + c.scatter * np.log(scatter))
 
 
