@@ -82,6 +82,21 @@ def test_a_sum_is_not_compared_with_an_integral_where_that_fails(lemma):
     assert "as written" not in (result.reason or "")
 
 
+@pytest.mark.parametrize(
+    "lemma",
+    [
+        # It is coth(πt/2)/(1 + t²), which is too near the bound for the audit's quadrature to tell.
+        ("Integral(exp(-t*j)*Abs(sin(j)), (j, 0, oo))", "1/(1 + t**2)", "[3, oo)"),
+        ("Integral(Abs(sin(j)), (j, 0, t))", "2", "[0, oo)"),
+    ],
+    ids=lambda lemma: lemma[0],
+)
+def test_an_absolute_value_is_not_taken_out_of_an_integral(lemma):
+    result = decided("bound", *lemma)
+    assert not result
+    assert "as written" not in (result.reason or "")
+
+
 def test_a_growing_oscillation_is_not_judged_by_its_first_period():
     found = supremum(sp.exp(p * t) * sp.sin(t), t, sp.Interval(0, sp.oo))
     assert found.value in (None, sp.oo)

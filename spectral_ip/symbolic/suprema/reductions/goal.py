@@ -110,10 +110,12 @@ def conjuncts(lhs: sp.Expr, rhs: sp.Expr) -> list[tuple[sp.Expr, sp.Expr]]:
     """Inequalities with fewer kinks that together give this one.
 
     |w| is w or −w, and a maximum or a minimum is one of its arguments, so it is enough to prove the inequality
-    with each. That spares finding the kinks, which may be endless or have no formula.
+    with each. That spares finding the kinks, which may be endless or have no formula. A w that varies with the index
+    of a sum or an integral is left alone, since it may take both signs there at once.
     """
     for e in sp.postorder_traversal(lhs):
-        if isinstance(e, sp.Abs) and any(part.free_symbols for part in e.atoms(*WAVES, Total)) and not rhs.has(e):
+        is_one_value = isinstance(e, sp.Abs) and e.free_symbols <= lhs.free_symbols
+        if is_one_value and any(part.free_symbols for part in e.atoms(*WAVES, Total)) and not rhs.has(e):
             return [pair for side in (1, -1) for pair in conjuncts(lhs.xreplace({e: side * e.args[0]}), rhs)]
     for side, kind in ((lhs, sp.Max), (rhs, sp.Min)):
         for e in sp.Mul.make_args(side):
