@@ -200,8 +200,9 @@ class _BestRisk(Theory):
             # Without noise, it is the random design that limits the risk.
             return np.full(len(levels), np.nan)
         bias, variance = self._terms
-        risks: Array = (bias[:, None] + variance[:, None] / levels).min(axis=0)
-        return risks
+        risks = (bias[:, None] + variance[:, None] / levels).min(axis=0)
+        # If y is pure noise, the best fit is 0 at every ℓ, and there is no rate.
+        return np.where(risks > 0, risks, np.nan)
 
     @cached_property
     def _terms(self) -> tuple[Array, Array]:

@@ -99,6 +99,13 @@ def test_excess_risks_are_those_of_the_population():
     assert study.cases[0].oracle_errors[1] == pytest.approx(min(model.excess_risk(one.x) for one in path), rel=0.02)
 
 
+@pytest.mark.filterwarnings("error")
+def test_pure_noise_has_no_theoretical_rate():
+    noise = learning.Distribution(stats.uniform(), np.zeros_like, stats.uniform(-1, 2))
+    study = sip.compare(learning.Population(noise, sip.kernels.Min()), rules="gcv", sample_sizes=[5, 10, 20], draws=1)
+    assert np.isnan(study.rates()["theory"]).all()
+
+
 def test_a_population_and_sample_sizes_go_together():
     with pytest.raises(TypeError, match="with sample_sizes="):
         sip.compare(population(1))
