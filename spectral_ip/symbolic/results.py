@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import sympy as sp
+from sympy.printing.latex import LatexPrinter
+from sympy.printing.precedence import PRECEDENCE
 
 # pdfLaTeX cannot read Greek letters as they stand. sympy knows each by its name.
 _GREEK = {c: unicodedata.name(c).split()[-1].lower() for c in "αβγδεζηθικλμνξπρστυφχψω"} | {
@@ -36,14 +39,40 @@ def _name_tex(name: str) -> str:
     return rf"\text{{{escaped(name)}}}"
 
 
-def symbol_names(e: sp.Basic) -> dict[sp.Symbol, str]:
+def _symbol_names(e: sp.Basic) -> dict[sp.Symbol, str]:
     """The LaTeX of each symbol. `lam` is λ, and a name is never read as a command."""
     return {s: _name_tex(s.name) for s in e.atoms(sp.Symbol)}
 
 
-def tex(e: sp.Basic) -> str:
-    """An expression in LaTeX."""
-    return str(sp.latex(e, symbol_names=symbol_names(e)))
+class _Typesetter(LatexPrinter):  # type: ignore[misc]
+    """Writes a constant that holds a root as its digits. The step that finds the root gives its equation."""
+
+    def __init__(self, whole: sp.Basic, names: dict[sp.Symbol, str]) -> None:
+        super().__init__({"symbol_names": names})
+        self.whole, self.roots = whole, [atom for atom in whole.atoms() if hasattr(atom, "equation")]
+
+    def _print(self, expr: Any, **options: Any) -> Any:
+        if self.roots and not options and isinstance(expr, sp.Expr) and (expr.is_number or expr.is_Mul):
+            constant, rest = expr.as_independent(*expr.free_symbols, as_Add=False) if expr.free_symbols else (expr, 1)
+            if constant.has(*self.roots) and (digits := self._digits(constant)):
+                if rest != 1:
+                    return f"({digits}) {self.parenthesize(rest, PRECEDENCE['Mul'], strict=True)}"
+                # A sum is given its brackets by whatever holds it.
+                return digits if expr is self.whole or expr.is_Add else f"({digits})"
+        return super()._print(expr, **options)
+
+    def _digits(self, constant: sp.Expr) -> str | None:
+        """The first digits, or None for a constant that cancels to 0."""
+        with suppress(sp.PrecisionExhausted):
+            if (number := constant.evalf(10, strict=True)).is_Float:
+                mantissa, times, power = self._print(number).partition(r" \cdot")
+                return rf"{mantissa}\ldots{times}{power}"
+        return None
+
+
+def tex(e: sp.Basic, names: dict[sp.Symbol, str] | None = None) -> str:
+    """An expression in LaTeX, with any `names` for particular symbols."""
+    return str(_Typesetter(e, _symbol_names(e) | (names or {})).doprint(e))
 
 
 class Step(str):

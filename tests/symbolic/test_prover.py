@@ -1,3 +1,4 @@
+import math
 import pickle
 
 import flint
@@ -6,6 +7,7 @@ import pytest
 import sympy as sp
 
 from spectral_ip.symbolic import Root, supremum, verify_bound, verify_supremum
+from spectral_ip.symbolic.arithmetic.printing import say
 
 t, lam, p = sp.symbols("t lam p")
 HALF_LINE, UNIT = sp.Interval(0, sp.oo), sp.Interval(0, 1)
@@ -110,6 +112,25 @@ def test_latex_renders_and_keeps_names_as_text():
     for result in (supremum(odd * t, t, UNIT), verify_bound(odd * t, odd, t, UNIT)):
         assert r"\input" not in result.latex()
         assert r"\textbackslash{}input\{x\}\%" in result.latex()
+
+
+def test_a_constant_with_a_root_is_typeset_as_its_digits():
+    u = t / lam
+    found = supremum(u * (1 - u) * (2 - u) * (3 + u) * (1 + u**2) * lam, t, sp.Interval(0, lam))
+    assert found.value.has(Root)
+    x = np.linspace(0.55, 0.56, 100_001)
+    digits = f"{(x * (1 - x) * (2 - x) * (3 + x) * (1 + x**2)).max():.9f}"
+    assert found.formula().endswith(rf"= ({digits}\ldots) \lambda")
+    assert rf"The supremum is \(({digits}\ldots) \lambda\)" in found.latex()
+    assert max(line.count(r"\ldots") for line in found.latex().splitlines()) <= 2
+
+
+def test_long_terms_that_cancel_keep_their_digits_in_a_step():
+    x = sp.Symbol("x", real=True)
+    root = Root(x**2 - 2, sp.S.One, sp.Integer(2), 1)
+    small = root - sp.Rational(math.isqrt(2 * 10**600) // 10**280 * 10**280 + 1, 10**300)
+    # √2 is 1.41421356237309504880 16887242097…
+    assert say("{}", small).tex == r"\(1.68872421\ldots \cdot 10^{-21}\)"
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,8 @@ from typing import Any
 
 import sympy as sp
 from mpmath import libmp as raw
-from sympy.printing.latex import LatexPrinter
 
-from ..results import Step, escaped, symbol_names, tex
+from ..results import Step, escaped, tex
 from .intervals import tight
 from .roots import Root
 from .special import familiar
@@ -29,13 +28,6 @@ class _Printer(sp.StrPrinter):  # type: ignore[misc]
         return f"root[{expr.evalf(10)}]" if isinstance(expr, Root) else super()._print(expr, **options)
 
 
-class _Typesetter(LatexPrinter):  # type: ignore[misc]
-    def _print(self, expr: Any, **options: Any) -> Any:
-        if not isinstance(expr, Root):
-            return super()._print(expr, **options)
-        return rf"({super()._print(expr.evalf(10))}\ldots)"
-
-
 def show(e: object) -> str:
     """An expression as text for a step, cut short if it would fill the screen."""
     text = _Printer().doprint(familiar(e))
@@ -47,10 +39,12 @@ def _typeset(e: sp.Basic) -> str:
     e = familiar(e)
     if len(_Printer().doprint(e)) > 2 * _LONGEST:
         rest = sp.Symbol("dots")
-        e = e.replace(lambda part: part.is_Add and len(part.args) > 6, lambda s: sp.Add(*s.args[:3], rest))
-        e = e.xreplace({n: sp.Float(n, 12) for n in e.atoms(sp.Rational) if max(abs(n.p), n.q) > 10**30})
-        return str(_Typesetter({"symbol_names": symbol_names(e) | {rest: r"\cdots"}}).doprint(e))
-    return str(_Typesetter({"symbol_names": symbol_names(e)}).doprint(e))
+        # A constant with a root is printed as its digits, for which it must stay whole and exact.
+        kept = {part: part for part in sp.preorder_traversal(e) if part.is_number and part.has(Root)}
+        e = e.replace(lambda s: s.is_Add and len(s.args) > 6 and s not in kept, lambda s: sp.Add(*s.args[:3], rest))
+        e = e.xreplace(kept | {n: sp.Float(n, 12) for n in e.atoms(sp.Rational) if max(abs(n.p), n.q) > 10**30})
+        return tex(e, {rest: r"\cdots"})
+    return tex(e)
 
 
 @dataclass(frozen=True)
