@@ -113,3 +113,23 @@ def test_refusals():
         sip.Penalties(D1, D2, weights=[1, -1])
     with pytest.raises(ValueError, match="'auto'"):
         sip.solve(SUMS, DATA, penalty="smooth")
+
+
+def test_a_flattened_image_and_zero_data_get_no_smoothness():
+    i, j = np.indices((24, 24)) / 24
+    image = ((i - 0.4) ** 2 + (j - 0.5) ** 2 < 0.08) + np.exp(-60 * ((i - 0.8) ** 2 + (j - 0.2) ** 2))
+    blur = np.exp(-(((np.arange(24)[:, None] - np.arange(24)) / 2) ** 2)) / 3.5
+    A = np.kron(blur, blur)
+    assert (
+        relative_error(sip.solve(A, A @ image.ravel() + 0.02 * normal(0, 576), penalty="auto").x, image.ravel()) < 0.3
+    )
+    assert sip.solve(SUMS, 0 * DATA, penalty="auto").penalty is None
+
+
+def test_uneven_weights_do_not_make_a_smooth_solution_rough():
+    weights = np.exp(normal(1, 50))
+    solution = sip.solve(sip.asoperator(SUMS, sip.Euclidean(50, weights)), DATA, penalty="auto")
+    assert relative_error(solution.x, SMOOTH) < 0.05
+    stacked = np.vstack([SUMS, solution.parameter**0.5 * solution.penalty.to_matrix()])
+    assert solution.x == pytest.approx(np.linalg.lstsq(stacked, np.r_[DATA, 0 * T])[0])
+    assert sip.check_adjoint(solution.penalty) < 1e-12

@@ -7,8 +7,9 @@ import pytest
 from enrolled import FILTERS, GAUSS, gravity, normal, relative_error, skewed
 
 import spectral_ip as sip
+from spectral_ip.regularization.families.fit import Fit
 from spectral_ip.regularization.routes import linear
-from spectral_ip.regularization.uncertainty import mixture
+from spectral_ip.regularization.uncertainty import mixture, spread
 
 T = (np.arange(60) + 0.5) / 60
 BLUR = np.exp(-200 * (np.linspace(0, 1, 90)[:, None] - T) ** 2) / 8
@@ -156,3 +157,55 @@ def test_a_residual_that_is_not_noise_is_remarked_on():
     assert "residual is" not in repr(sip.solve(BLUR, DATA))
     assert "not white noise" in repr(sip.solve(BLUR[:, :40], DATA))
     assert "times the stated noise" in repr(sip.solve(BLUR, DATA, noise=0.001))
+
+
+def test_a_plain_curve_in_a_short_residual_is_remarked_on():
+    t = np.linspace(0, 1, 20)
+    assert "not white noise" in sip.solve(np.c_[t**0, t], t**2 + 0.002 * normal(0, 20)).remark
+    assert not any(sip.solve(np.c_[t**0, t], t + 0.002 * normal(seed, 20)).remark for seed in range(20))
+
+
+@pytest.mark.parametrize(("psf", "lam", "remarked"), [([1, 2, 1], 16.0, True), ([-1, 2, -1], 0.3, False)])
+def test_the_remark_on_many_data_takes_three_refits(monkeypatch, psf, lam, remarked):
+    """A high-pass operator leaves the low frequencies of white noise in the residual, which is no fault."""
+    A, t = sip.Convolution(np.array(psf, float), 12000, "periodic"), np.arange(12000)
+    solution = sip.solve(A, A @ np.sin(t * np.pi / 500) + 0.01 * normal(0, 12000), sip.Tikhonov(lam))
+    assert np.corrcoef(solution.residual[1:], solution.residual[:-1])[0, 1] > 0.5
+    columns, refit = [], Fit.refit
+    monkeypatch.setattr(Fit, "refit", lambda fit, y: columns.append(y.shape[1]) or refit(fit, y))
+    assert bool(solution.remark) == remarked
+    assert sum(columns) <= 3
+
+
+def test_the_band_does_not_swell_on_a_graded_mesh():
+    nodes = np.linspace(0, 1, 50) ** 2
+    weights = np.gradient(nodes)
+    M = weights / (1 + (12 * (np.linspace(0, 1, 90)[:, None] - nodes)) ** 2)
+    y = M @ np.cos(7 * nodes) + 1e-3 * normal(0, 90)
+    weighted = sip.solve(sip.asoperator(M, sip.Euclidean(50, weights)), y)
+    assert np.mean(np.abs(weighted.x - np.cos(7 * nodes)) < 2 * weighted.std()) > 0.9
+    assert weighted.std().max() < np.abs(weighted.x).max()
+
+
+def test_a_density_on_a_logarithmic_grid():
+    X = sip.L2((1e-3, 10), 60, "log")
+    A = sip.IntegralOperator(lambda s, t: np.exp(-s / t), X, np.geomspace(2e-3, 10, 100))
+    density = np.exp(-(np.log(X.nodes / 0.1) ** 2) / 2) / X.nodes
+    solution = sip.solve(A, A @ density + 0.005 * normal(0, 100))
+    assert np.mean(np.abs(solution.x - density) < 2 * solution.std()) > 0.9
+    assert X.norm(solution.std()) < 15 * X.norm(solution.x - density)
+
+
+def test_the_band_holds_what_a_baseline_hides():
+    s, t = np.linspace(0, 1, 60), np.linspace(0, 1, 40)
+    wide, narrow = 1 / (1 + (25 * (s[:, None] - t)) ** 2), np.exp(-((12 * (s[:, None] - t)) ** 2))
+    for A, x in ((wide, 1.0 * (abs(t - 0.5) < 0.3)), (narrow, np.minimum(t, 1 - t) + 0.2 * np.sin(25 * t))):
+        assert_honest(sip.solve(A, A @ x + 0.003 * (A @ x).max() * normal(0, 60), nuisance=np.vander(s, 3)), x)
+
+
+def test_the_deviations_are_computed_once_and_stay_as_they_are(monkeypatch):
+    solution = sip.solve(BLUR, DATA)
+    expected = solution.std().copy()
+    solution.std()[:] = 0
+    monkeypatch.setattr(spread, "entry_deviations", None)
+    assert solution.band().upper == pytest.approx(solution.x + 1.959964 * expected)

@@ -7,7 +7,8 @@ import numpy as np
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.linalg.printing import legible
 from spectral_ip.linalg.transforms import Symbol
-from spectral_ip.operators import Operator
+from spectral_ip.operators import Identity, Operator
+from spectral_ip.operators.algebra import Product
 from spectral_ip.operators.frequencies import Cosines, band_sizes, bands_of
 from spectral_ip.operators.harmonic import Waves, is_even, spacings
 from spectral_ip.operators.hooks import RightInverse
@@ -15,6 +16,7 @@ from spectral_ip.regularization.outer.quadratic import quadratic_fit
 from spectral_ip.regularization.problem import Problem
 from spectral_ip.regularization.rules import Auto
 from spectral_ip.regularization.uncertainty import priors
+from spectral_ip.regularization.uncertainty.belief import follows_the_operator
 from spectral_ip.regularization.uncertainty.error import Evidenced
 from spectral_ip.spaces import CoordinateSpace, Euclidean, coordinates
 
@@ -26,6 +28,9 @@ class Smoothness(Operator):
     """x ↦ its cosine coefficients, each times the weight of its band of frequencies.
 
     If `periodic`, whole waves take the place of cosines, so that one FFT diagonalises it and a periodic blur.
+
+    The cosines are those of the entries of x, since uneven weights would make a smooth x rough. On a logarithmic grid
+    either x or t·x may be the smooth one, so there they are those of the orthonormal coordinates, which lie between.
     """
 
     exact_transpose = True
@@ -35,7 +40,11 @@ class Smoothness(Operator):
         super().__init__(space, Euclidean(space.dim))
         self.kind, self._weights, self._periodic = kind, weights, periodic
         axes = tuple(range(len(space.shape)))
-        self._waves = Waves(space, "hartley", axes) if periodic else Cosines(space, np.ones_like(weights))
+        self._held_in = space
+        if not _is_uniform(space) and len(priors.frames(space)) == 1:
+            weight = space.norm(np.ones(space.shape)) ** 2 / space.dim
+            self._held_in = Euclidean(space.shape, np.full(space.shape, weight))
+        self._waves = Waves(space, "hartley", axes) if periodic else Cosines(self._held_in, np.ones_like(weights))
         self._column = weights[bands_of(space.shape, periodic), None]
 
     def matmat(self, block: Array) -> Array:
@@ -43,7 +52,7 @@ class Smoothness(Operator):
         return weighted
 
     def rmatmat(self, block: Array) -> Array:
-        return self.domain.lower(self._waves.matmat(self._column * block))
+        return self._held_in.lower(self._waves.matmat(self._column * block))
 
     def _modulus(self) -> Symbol | None:
         if not _is_uniform(self.domain):
@@ -51,7 +60,8 @@ class Smoothness(Operator):
         return Symbol("fourier" if self._periodic else "cosine", self._column.reshape(self.domain.shape))
 
     def _right_inverse(self) -> RightInverse:
-        return Cosines(self.domain, 1 / self._weights), self.domain.zeros(0)
+        inverse = Product(Identity(self._held_in, self.domain), Cosines(self._held_in, 1 / self._weights))
+        return inverse, self.domain.zeros(0)
 
     @legible
     def __repr__(self) -> str:
@@ -62,7 +72,7 @@ def likeliest_smoothness(problem: Problem, y: Any) -> Smoothness | None:
     """Return the penalty whose prior has the most evidence, or None if that is the domain's own norm."""
     X = coordinates(problem.operator.domain, "penalty='auto'")
     evidenced = Evidenced(quadratic_fit(problem, y, Auto()))
-    if len(evidenced.expansion.spectrum.s) == 0:
+    if not evidenced.expansion.coefficients.any() or follows_the_operator(evidenced.expansion):
         return None
     mass = evidenced.weighed().mass
     best = int(mass.argmax())

@@ -1,5 +1,7 @@
 """The spectra of the true solution and of the noise, weighed as the default rule weighs its own hypotheses."""
 
+from itertools import product
+
 import numpy as np
 
 from spectral_ip.linalg.arrays import Array
@@ -9,6 +11,10 @@ from spectral_ip.regularization.rules.auto.bands import Bands
 from spectral_ip.regularization.rules.auto.evidence import Evidence
 from spectral_ip.regularization.rules.auto.hypotheses import Shapes, noise_priors, stacked
 from spectral_ip.regularization.uncertainty import priors
+
+_SOURCES = np.array(list(product((1, 1.5, 2), (0, 1, 2, 4))))[1:]
+"""The powers of s and of 1/rank in the signal's variance, for an x that is smooth in the operator's own sense."""
+_ODDS = 20
 
 
 class Belief:
@@ -25,11 +31,10 @@ class Belief:
 
     def __init__(self, expansion: Expansion) -> None:
         spectrum = expansion.spectrum
-        self._bands = bands = Bands(binning.binned(spectrum) if binning.is_long(spectrum) else spectrum)
+        self._bands = bands = _bands(expansion)
         of_x, of_noise = priors.of_solution(bands.x.shape[1], spectrum.m), priors.of_noise(bands.y.shape[1])
         signals = stacked(bands, 1e-34, (of_x.priors, of_x.rows @ bands.x.T))
-        noises = stacked(bands, 1e-20, (of_noise.priors, of_noise.rows @ bands.y.T))
-        noises = noises._replace(priors=noise_priors(noises.priors))
+        noises = _noises(bands)
         draws = Evidence(bands, signals, noises, spectrum.noise, priors.CONSTANTS).draw()
         self.unit = expansion.form.reach / spectrum.norm
         self.mass = np.bincount(draws.signal_shape[0], minlength=len(of_x.rows)) / draws.signal_shape.size
@@ -49,3 +54,29 @@ class Belief:
         levels = variances @ self._bands.count / self._bands.count.sum() / shapes.means[drawn]
         mean: Array = levels @ spectra.rows[drawn] / len(drawn)
         return mean
+
+
+def follows_the_operator(expansion: Expansion) -> bool:
+    """Return whether a source condition explains the data 20 times better than all the spectra along cosines.
+
+    The order of the unknowns then tells little, as for a flattened image or the nodes of a mesh.
+    """
+    bands = _bands(expansion)
+    spectrum = bands.spectrum
+    of_x = priors.of_solution(bands.x.shape[1], spectrum.m)
+    sources = bands.mean(np.exp(_SOURCES @ [np.log(spectrum.s), -np.log(spectrum.ranks)]))
+    against = np.log(np.exp(of_x.priors).sum() / len(sources) / _ODDS)
+    signals = stacked(bands, 1e-34, (of_x.priors, of_x.rows @ bands.x.T), (against, sources))
+    drawn = Evidence(bands, signals, _noises(bands), spectrum.noise, priors.CONSTANTS).draw().signal_shape
+    return bool(np.mean(drawn >= len(of_x.rows)) > 0.5)
+
+
+def _bands(expansion: Expansion) -> Bands:
+    spectrum = expansion.spectrum
+    return Bands(binning.binned(spectrum) if binning.is_long(spectrum) else spectrum)
+
+
+def _noises(bands: Bands) -> Shapes:
+    of_noise = priors.of_noise(bands.y.shape[1])
+    noises = stacked(bands, 1e-20, (of_noise.priors, of_noise.rows @ bands.y.T))
+    return noises._replace(priors=noise_priors(noises.priors))

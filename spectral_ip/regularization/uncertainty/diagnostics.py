@@ -20,6 +20,8 @@ from spectral_ip.spaces import FunctionSpace, coordinates
 
 _EXACT = 1e-7
 """A residual that is a smaller share of the data needs no remark."""
+_MANY = 10_000
+"""With more data than this, one simulation tells how the residuals of white noise correlate."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -113,15 +115,18 @@ def complaint(residuals: Residuals) -> str:
         if excess > 2 + 4 / np.sqrt(count) and residuals.estimate and residuals.estimate[0] > 2 * model.noise:
             return f"the residual is {excess:.2g} times the stated noise"
     correlation = _correlations(model, residual)[0]
-    if correlation < max(0.5, 3.5 / np.sqrt(count)) or model.noise == 0:
+    if correlation < 0.5 or model.noise == 0:
         return ""
     if model.noise is None and residuals.estimate is None:
         return ""
-    if fit.solver.is_quick(fit):
+    if not fit.solver.is_quick(fit):
+        plain = correlation > max(0.8, 3.5 / np.sqrt(count)) and fit.chosen.dof.item() < count / 2
+    elif count > _MANY:
+        correlation = _correlations(model, residuals.cleaned)[0]
+        plain = correlation > 0.5 and correlation > _of_white_noise(residuals, 1)[0] + 10 / np.sqrt(count)
+    else:
         correlation, p = _whiteness(residuals)
         plain = correlation > 0.5 and p < 1e-3
-    else:
-        plain = correlation > 0.8 and fit.chosen.dof.item() < count / 2
     return f"the residual is not white noise: neighbours correlate by {correlation:.2f}" if plain else ""
 
 
@@ -153,21 +158,27 @@ def _correlations(model: Model, block: Array) -> Array:
 
 def _whiteness(residuals: Residuals) -> tuple[float, float]:
     """Fitting leaves even white noise anticorrelated, so the test is calibrated by fitting simulated noise."""
-    fit, model, A = residuals.fit, residuals.model, residuals.model.operator
+    fit, model = residuals.fit, residuals.model
     observed = _correlations(model, residuals.cleaned)[0]
     if model.noise == 0:
         return float(observed), np.nan
     most = 200 if fit.family.linear else 40
     draws = int(np.clip(1e5 / len(residuals.y), 8, most)) if fit.solver.is_quick(fit) else 8
+    simulated = _of_white_noise(residuals, draws)
+    scatter = simulated.std(ddof=1) * np.sqrt(1 + 1 / draws)
+    score = abs(observed - simulated.mean()) / scatter if scatter else 0.0
+    return float(observed), 2 * float(special.stdtr(draws - 1, -score))
+
+
+def _of_white_noise(residuals: Residuals, draws: int) -> Array:
+    """Return the correlations that the same fit leaves in the residuals of simulated white noise."""
+    fit, model, A = residuals.fit, residuals.model, residuals.model.operator
     signal = residuals.y - residuals.cleaned
     if fit.family.linear:
         # Solving again would smooth the fit twice, and add that bias to the residual.
         signal = signal * 0 + (0 if model.prior is None else A.matmat(model.prior))
     data = residuals.simulate(signal, draws)
-    simulated = _correlations(model, residuals.clean(data, fit.refit(data).fitted))
-    scatter = simulated.std(ddof=1) * np.sqrt(1 + 1 / draws)
-    score = abs(observed - simulated.mean()) / scatter if scatter else 0.0
-    return float(observed), 2 * float(special.stdtr(draws - 1, -score))
+    return _correlations(model, residuals.clean(data, fit.refit(data).fitted))
 
 
 def _picard(residuals: Residuals) -> tuple[int, float | None, float | None]:

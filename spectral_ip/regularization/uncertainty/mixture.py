@@ -17,7 +17,7 @@ from spectral_ip.regularization.families.expansion import Expansion
 from spectral_ip.regularization.rules.auto.evidence import QUANTILES, REDUNDANT, ROUNDING
 from spectral_ip.regularization.rules.auto.hypotheses import DECADES, EXACT, noise_priors, ratios
 from spectral_ip.regularization.uncertainty import priors
-from spectral_ip.spaces import CoordinateSpace, Euclidean, FunctionSpace, coordinates
+from spectral_ip.spaces import CoordinateSpace, Euclidean, coordinates
 
 _MOST_WORK = 1e8
 _NOISE_OVER_SIGNAL = 10.0 ** -DECADES[:, None]
@@ -55,6 +55,8 @@ class Mixture:
         images = A.adjmat(U)
         self._norm = self._X.norms(images).max()
         self._images = images / self._norm
+        free = expansion.form.complement
+        self._hidden = self._images[:, :0] if free is None else A.adjmat(free.basis) / self._norm
         self._beta = expansion.coefficients[:, 0] / spectrum.scale[0]
 
         sizes, x_sizes = band_sizes(Y.shape), band_sizes(self._X.shape)
@@ -70,14 +72,16 @@ class Mixture:
         measured = max(spectrum.missing - np.max(spectrum.portrait.copies()), 0)
         self._outside_count = measured / (1 + REDUNDANT / (self._outside * spectrum.m))
 
-        self._rotated = [self._rotate(self._with_spectrum(row), row @ x_sizes) for row in of_x.rows]
+        frames = priors.frames(self._X)
+        self._rotated = [self._rotate(*self._with_spectrum(row, frame)) for frame in frames for row in of_x.rows]
         self._rotated.append(self._rotate(*self._in_units_of_columns()))
         scores, levels = (np.array(part) for part in zip(*map(self._score, self._rotated), strict=True))
-        mass = softmax(scores + np.append(of_x.priors, priors.UNITS)[:, None, None] + noise_priors(of_noise.priors))
+        of_shapes = np.append(np.tile(of_x.priors, len(frames)), priors.UNITS)
+        mass = softmax(scores + of_shapes[:, None, None] + noise_priors(of_noise.priors))
         drawn = mass.ravel().cumsum().searchsorted(QUANTILES)
         self._shape, ratio, self._colour = np.unravel_index(drawn, mass.shape)
         self._level, self._ratio = levels.flat[drawn], _NOISE_OVER_SIGNAL[ratio, 0]
-        self.mass: Array = mass.sum(axis=(1, 2))[:-1]
+        self.mass: Array = mass.sum(axis=(1, 2))[:-1].reshape(len(frames), -1).sum(axis=0)
         self.noise: Array = (self._level * self._ratio) @ colours[self._colour] / len(drawn)
 
     @staticmethod
@@ -86,13 +90,12 @@ class Mixture:
         X = expansion.form.weighted.domain
         return isinstance(X, CoordinateSpace) and len(expansion.spectrum.s) ** 2 * X.dim <= _MOST_WORK
 
-    def _with_spectrum(self, variances: Array) -> Operator:
-        """Return a prior's root. A function's is stated for its values, or it would swell where the nodes crowd."""
-        X = self._X
-        if not isinstance(X, FunctionSpace):
-            return Cosines(X, np.sqrt(variances))
-        values, gains = Euclidean(X.shape), np.sqrt(variances * X.dim) / X.norm(np.ones(X.shape))
-        return Product(Identity(values, X), Cosines(values, gains))
+    def _with_spectrum(self, variances: Array, sizes: Array) -> tuple[Operator, float]:
+        """Return the root and energy of the prior under which the entries of x over `sizes` have this spectrum."""
+        X, entries = self._X, Euclidean(self._X.shape)
+        sizes = sizes * (np.sqrt(X.dim) / X.norm(sizes))
+        root = Product(Identity(entries, X), Multiplication(sizes), Cosines(entries, np.sqrt(variances)))
+        return root, float(variances @ band_sizes(X.shape))
 
     def _in_units_of_columns(self) -> tuple[Operator, float]:
         """Return the root and energy of the prior under which every unknown adds as much to the data."""
@@ -104,7 +107,9 @@ class Mixture:
         left, sigma, right = dense_svd(root.adjmat(self._images).conj().T)
         size = np.sqrt(sigma @ sigma / self._spectrum.m)
         data, noises = left.conj().T @ self._beta, self._along.T @ squared(left)
-        return _Rotated(root / size, energy / size**2, sigma / size, right, data, noises)
+        # What an unpenalised term can mimic, such as the mean beside a baseline, is no less likely for that.
+        reach = sigma @ sigma + squared(root.adjmat(self._hidden)).sum()
+        return _Rotated(root / size, energy * self._spectrum.m / reach, sigma / size, right, data, noises)
 
     def _score(self, one: _Rotated) -> tuple[Array, Array]:
         """Return the log posterior of each ratio and colour, and the factor that fits their variances to the data."""

@@ -1,6 +1,7 @@
 """The spectra that the true solution and the noise may have: a variance for each band of frequencies."""
 
 from dataclasses import replace
+from functools import reduce
 from itertools import product
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.regularization.rules.auto import Auto
 from spectral_ip.regularization.rules.auto.hypotheses import colours, smooth, waves
+from spectral_ip.spaces import CoordinateSpace, FunctionSpace
 
 SMOOTH = ((1, 0, 0), *product((1, 3, 9, 27), (1, 1.5, 2, 4), (0, 300)))
 """The corner c, power p and added mean of each variance (1 + (k/c)²)⁻ᵖ. The first is white."""
@@ -34,6 +36,19 @@ def of_solution(bands: int, size: float) -> Spectra:
     raised = 1 + 10 * size * (np.arange(bands) == 0)
     rows = np.vstack([smooth(SMOOTH, bands), raised, waves(bands)])
     return Spectra(np.where(np.arange(len(rows)) > len(SMOOTH), CONSTANTS.wave, 0), rows)
+
+
+def frames(X: CoordinateSpace) -> list[Array]:
+    """Return the arrays w for which x/w may have those spectra.
+
+    They are stated for the entries of x: in orthonormal coordinates a prior would swell where the nodes crowd. On a
+    logarithmic grid x may also be a density that is smooth per decade, so that t·x has them.
+    """
+    ones = np.ones(X.shape)
+    if isinstance(X, FunctionSpace) and any(side.kind == "log" for side in X.grid.sides):
+        along = (1 / side.nodes if side.kind == "log" else np.ones(side.n) for side in X.grid.sides)
+        return [ones, reduce(np.multiply.outer, along)]
+    return [ones]
 
 
 def describe(index: int) -> str:

@@ -88,8 +88,13 @@ class Spread:
 
     def std(self, t: Any = None) -> Any:
         """Return the standard deviation of each entry of x, or of x at the points t."""
-        if t is None and self.known is not None:
-            return self.level * self.known.reshape(np.shape(self.x))
+        return self._at_nodes.copy() if t is None else self._std(t)
+
+    @functools.cached_property
+    def _at_nodes(self) -> Any:
+        return self._std(None) if self.known is None else self.level * self.known.reshape(np.shape(self.x))
+
+    def _std(self, t: Any) -> Any:
         maps, shape = self._read_at(t)
         return self._deviations(maps).reshape(shape)[()]
 
