@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.ndimage
 import scipy.sparse as sp
 from scipy.sparse.linalg import lsqr, spsolve
 
@@ -216,3 +217,14 @@ def test_the_size_of_a_nuisance_term_does_not_matter(prior):
     y = np.sin(np.arange(200) / 10) + 0.01 * np.random.default_rng(0).standard_normal(200)
     small, large = (sip.solve(np.eye(200), y + c, nuisance=np.ones(200), prior=prior).x for c in (0, 30))
     assert large == pytest.approx(small, abs=1e-8)
+
+
+@pytest.mark.parametrize("boundary", ["reflect", "periodic"])
+@pytest.mark.parametrize("width", [0.75, 0.85])
+def test_an_image_whose_noise_was_smoothed_by_interpolation(width, boundary):
+    x = 0.5 + scipy.ndimage.gaussian_filter(sip.problems.phantom(64), 0.7)
+    A = sip.Convolution(sip.problems.gaussian_psf(1.6), x.shape, boundary)
+    noise = scipy.ndimage.gaussian_filter(np.random.default_rng(0).standard_normal(x.shape), width)
+    y = A @ x + 0.01 * noise / noise.std()
+    best = np.linalg.norm(sip.path(A, y, parameters=np.logspace(0, -8, 17)).x - x[..., None], axis=(0, 1)).min()
+    assert np.linalg.norm(sip.solve(A, y).x - x) < 2 * best

@@ -84,6 +84,12 @@ def test_the_catalogue(name):
     assert np.mean((lower <= problem.solution) & (problem.solution <= upper)) >= 0.85
 
 
+@pytest.mark.parametrize("size", [0, 1])
+def test_stated_noise_counts_though_the_data_do_not_show_it(size, route):
+    solution = sip.solve(BLUR, size * BLUR @ np.sin(3 * T), sip.Tikhonov(1e-2), noise=0.1)
+    assert np.linalg.norm(solution.std()) > 0.2 * np.linalg.norm(solution.spread().std())
+
+
 def test_what_the_data_do_not_see_is_in_the_band():
     seen = np.r_[:20, 40:60]
     std = sip.solve(np.eye(60)[seen], np.sin(9 * T[seen]) + 0.01 * normal(0, 40)).std()
@@ -134,6 +140,7 @@ def test_the_five_calls_describe_one_distribution():
     covariance = solution.covariance().to_matrix()
     assert solution.std() == pytest.approx(np.sqrt(covariance.diagonal()))
     assert solution.functional(u).std == pytest.approx(np.sqrt(u @ covariance @ u))
+    assert solution.functional(1).std == pytest.approx(np.sqrt(covariance.sum()))
     assert solution.band(0.9).upper == pytest.approx(solution.x + 1.6448536 * solution.std())
     assert solution.propagate(u.dot) == pytest.approx(solution.functional(u), rel=0.08)
     assert pickle.loads(pickle.dumps(solution)).std() == pytest.approx(solution.std())

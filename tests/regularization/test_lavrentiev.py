@@ -81,6 +81,12 @@ def test_refusals(A, options, message, method):
         sip.solve(A, np.ones(4), sip.Lavrentiev(1), method=method, **options)
 
 
+def test_a_singular_operator_needs_a_positive_parameter():
+    assert sip.solve(np.diag([2.0, 1]), [2, 3], sip.Lavrentiev(0)).x == pytest.approx([1, 3])
+    with pytest.raises(ValueError, match="singular"):
+        sip.solve(np.ones((2, 2)), [1, 1], sip.Lavrentiev(0))
+
+
 def test_monotone_error_has_no_meaning():
     with pytest.raises(sip.ParameterChoiceError, match="bounded at 0"):
         sip.solve(np.eye(4), np.ones(4), "lavrentiev", sip.MonotoneError(0.1))

@@ -40,6 +40,9 @@ class Belief:
         self.mass = np.bincount(draws.signal_shape[0], minlength=len(of_x.rows)) / draws.signal_shape.size
         self.x = self._mean(of_x, signals, draws.signal[0], draws.signal_shape[0])
         self.noise = self._mean(of_noise, noises, draws.noise[0], draws.noise_shape[0])
+        if not spectrum.data.any() and not spectrum.outside.any():
+            self.x, self.noise = 0 * self.x, 0 * self.noise
+        self.noise = self.noise.clip(((spectrum.noise or 0) / spectrum.scale[0]) ** 2)
 
     def along(self, s: Array) -> tuple[Array, Array]:
         """Return the same variances along the singular vectors with these s, for a problem without a penalty."""

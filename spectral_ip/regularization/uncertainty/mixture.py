@@ -117,8 +117,12 @@ class Mixture:
         inside, beyond = one.sigma**2 + _NOISE_OVER_SIGNAL[..., None] * one.noises, _NOISE_OVER_SIGNAL * self._beyond
         count = len(one.sigma) + self._outside_count
         energy = (1 / inside) @ (squared(one.data) + ROUNDING / spectrum.m)
-        level = (energy + self._outside_count * self._outside / beyond) / count
-        logs = count * np.log(level) + np.log(inside).sum(axis=2) + self._outside_count * np.log(beyond)
+        fitted = (energy + self._outside_count * self._outside / beyond) / count
+        # Noise that the user states is there, even if these data do not show it.
+        level = np.maximum(fitted, ((spectrum.noise or 0) / spectrum.scale[0]) ** 2 / _NOISE_OVER_SIGNAL)
+        logs = (
+            count * (np.log(level) + fitted / level) + np.log(inside).sum(axis=2) + self._outside_count * np.log(beyond)
+        )
         score = -logs * (1 + spectrum.is_complex) / 2 + ratios(spectrum.removed + 0 * spectrum.scale, c).T
         score -= priors.UNSEEN * np.log(level * one.energy)
         if spectrum.noise:

@@ -122,6 +122,8 @@ class Spread:
     def functional(self, u: Any) -> Estimate:
         """Return ⟨u, x⟩ and its standard deviation, for an element u of the domain; on L², ∫u·x."""
         X = self.model.operator.domain
+        if isinstance(X, CoordinateSpace) and np.isscalar(u):
+            u = np.full(X.shape, u)
         sizes = [source.x.domain.norm(source.x.H @ u) for source in self.sources]
         return Estimate(X.inner(u, self.x), self.level * functools.reduce(np.hypot, sizes))
 

@@ -35,6 +35,10 @@ class Eigen(Route):
     def fit(self, request: Request, data: Data) -> Fit:
         form = data.model.form
         vectors = form.kept("eigenvectors", lambda: Vectors(form, _whole_system(form.operator, request)))
+        if request.filter.parameter == 0 and vectors.system.sigma.min() < 17 * EPS * vectors.system.norm:
+            raise ValueError(
+                "the operator is singular, so λ must be positive; Tikhonov(0) gives the least-norm solution"
+            )
         batch = data.columns(slice(max(_BATCH_ENTRIES // len(vectors.system.sigma), 1)))
         return resolved(request, Expansion.exact(batch, vectors.system, vectors), whole=True)
 

@@ -47,7 +47,8 @@ class Evidence:
         self._of_signal, self._signals, _ = signals
         self._of_noise, self._noises, _ = noises
         self._of_ratio = hypotheses.ratios(spectrum.removed + 0 * spectrum.scale, c) - 1e6 * (~EXACT & (noise == 0))
-        self._energy, self._m = bands.energy + ROUNDING, spectrum.m
+        # Data that are zero have no shape, and count as flat.
+        self._energy, self._m = bands.energy + ROUNDING + ~bands.energy.any(axis=1, keepdims=True), spectrum.m
         self._stated = 2 * np.log(noise / spectrum.scale) + np.log(spectrum.m / _CENTRE) if noise else None
 
         # No shape is right in detail, so a band is worth only so many numbers however wide it is.

@@ -165,7 +165,8 @@ def colours(count: int) -> Array:
     """Return the spectra of white, autoregressive, smoothed and differenced noise."""
     angle = np.pi * frequencies(count) / EDGES[count]
     red = [1 / (1 + rho**2 - 2 * rho * np.cos(angle)) for rho in (0, 0.4, 0.7, 0.9)]
-    return np.array([*red, (1 + angle**2) ** -2 + 0.01, np.exp(-((1.5 * angle) ** 2)) + 1e-5, 1.1 - np.cos(angle)])
+    smoothed = [np.exp(-((width * angle) ** 2)) + floor for width, floor in ((0.85, 1e-7), (1.5, 1e-5))]
+    return np.array([*red, *smoothed, 1.1 - np.cos(angle)])
 
 
 def stacked(bands: Bands, least: float, *groups: tuple[Any, Array]) -> Shapes:
