@@ -7,6 +7,7 @@ import numpy as np
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.linalg.boxed import BoxedLeastSquares
 from spectral_ip.regularization.routes.convex.engine import DirectEngine, Effort, Split, State
+from spectral_ip.regularization.routes.convex.homotopy import Homotopy
 from spectral_ip.regularization.routes.convex.program import Program, Task
 
 _EQUATION_WEIGHT = 300.0
@@ -31,6 +32,7 @@ class ActiveSet(DirectEngine):
         C = np.zeros((0, n)) if program.equations is None else program.equations.matrix
         self._C, self._A = (M if self._basis is None else M @ self._basis for M in (C, A))
         self._last: tuple[float, float, BoxedLeastSquares] | None = None
+        self._path: tuple[Array, Homotopy] | None = None
 
     @classmethod
     def of(cls, program: Program) -> "ActiveSet | None":
@@ -48,7 +50,9 @@ class ActiveSet(DirectEngine):
         rest = [task.target[0] if self._q is None else task.target[0] @ self._q]
         if L is not None:
             rest.append(np.zeros(L.shape[0]) if task.centre is None else np.sqrt(task.weight) * task.centre[0])
-        c, aim = self._coefficients(start), d
+        c, aim = self._on_path(task.weight, rest[0]), d
+        if c is None:
+            c = self._coefficients(start)
         for _ in range(_MOST_ROUNDS):
             c = solver.solve(np.concatenate([heavy * aim, *rest]), *self._box, c)
             gap = d - self._C @ c
@@ -67,6 +71,14 @@ class ActiveSet(DirectEngine):
         placed = np.zeros((len(c), len(root)))
         placed[free] = root
         return placed
+
+    def _on_path(self, weight: float, target: Array) -> Array | None:
+        """Return a start from the ℓ¹ path, which is kept for the first data only: refits begin at their solution."""
+        if len(self._C) or not self._slopes.all():
+            return None
+        if self._path is None:
+            self._path = target, Homotopy(self._grams[1], target @ self._A, self._slopes, self._box)
+        return self._path[1].at(weight) if np.array_equal(target, self._path[0]) else None
 
     def _coefficients(self, state: State) -> Array:
         if "coefficients" in state.splits:

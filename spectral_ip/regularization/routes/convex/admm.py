@@ -67,21 +67,21 @@ class ADMM(Engine):
         earlier = deque([u], 2)
         for count in range(1, effort.steps + 1):
             effort.tick()
-            copies, right = {kind: terms[kind].prox(s.v, s.rho) for kind, s in splits.items()}, linear.copy()
+            copies, right = {kind: terms[kind].prox(s.v, s.rho) for kind, s in splits.items()}, linear
             for kind, split in splits.items():
                 reflected = 2 * copies[kind]
                 reflected -= split.v
-                right += split.rho * terms[kind].transpose(reflected)
+                right = split.rho * terms[kind].transpose(reflected) + right
             u, unsolved = self._step.solve(right, u)
             gaps = {kind: term.apply(u) - copies[kind] for kind, term in terms.items()}
-            if count % _CHECK_EVERY == 0:
+            if count > _CHECK_EVERY and count % _CHECK_EVERY == 0:
                 found = self._violations(task, terms, splits, u[: effort.watched], copies, gaps, unsolved, floor)
                 if effort.watched is None:
                     # Where the functional is nearly flat, u can have far to go though the conditions almost hold.
                     drift = float(np.max(_norms(u - earlier[0]) / _size(u)))
                     found = found._replace(imbalance=max(found.imbalance, drift / _PESSIMISM))
                 worst = _PESSIMISM * max(*found.gaps.values(), found.imbalance, found.unsolved)
-                if settled := count > _CHECK_EVERY and worst <= effort.tolerance:
+                if settled := worst <= effort.tolerance:
                     break
             for kind, split in splits.items():
                 gaps[kind] *= _RELAXATION
@@ -118,7 +118,8 @@ class ADMM(Engine):
         else:
             v, rho, _ = splits["lengths"]
             force = rho * terms["lengths"].transpose(v[:k] - copies["lengths"][:k])
-        imbalance = np.sum([splits[kind].rho * terms[kind].transpose(gap[:k]) for kind, gap in gaps.items()], axis=0)
+        pulls = (splits[kind].rho * terms[kind].transpose(gap[:k]) for kind, gap in gaps.items())
+        imbalance = sum(pulls, np.zeros((1, 1)))
         size, strength = _size(u), 3 * (_norms(force) + floor)
         return _Violations(
             {kind: float(np.max(_norms(gap[:k]) / size)) for kind, gap in gaps.items()},

@@ -9,12 +9,12 @@ from scipy import fft
 
 from spectral_ip.linalg.arrays import Array, squared
 from spectral_ip.linalg.boxed import damped_cholesky
-from spectral_ip.linalg.conjugate import conjugate_gradients
 from spectral_ip.linalg.probes import random_signs
 from spectral_ip.linalg.transforms import Symbol, transform, workers
 
 _FACTORISED_UP_TO = 1200
-_REDUCTION, _MOST_STEPS = 0.4, 20
+_REDUCTION, _MOST_STEPS = 0.5, 20
+_TINY = 1e-200
 
 
 class Factor(Protocol):
@@ -50,10 +50,13 @@ class LinearStep:
         self.diagonal = len(self._symbols) == len(factors) and all(exact for _, _, exact in factors.values())
         self._dense = not self.diagonal and np.prod(shape) <= _FACTORISED_UP_TO
         self._weights: dict[str, float] = {}
+        self._product: tuple[Array, Array] | None = None
 
     def weigh(self, weights: dict[str, float]) -> None:
         """Set the weight of each factor."""
-        self._weights = weights
+        if weights == self._weights:
+            return
+        self._weights, self._product = weights, None
         if self._dense:
             self._inverse = damped_cholesky(np.sum([w * self._matrices[name] for name, w in weights.items()], axis=0))
             return
@@ -70,17 +73,35 @@ class LinearStep:
         if self._dense:
             return scipy.linalg.cho_solve((self._inverse, False), right.T, check_finite=False).T, np.zeros((1, 1))
         # Other rows may differ very little from the first, and it is their differences that must converge.
-        residual = right - self._times(u)
-        apart = np.vstack([residual[:1], residual[1:] - residual[:1]])
-        change = conjugate_gradients(
-            lambda v: self._times(v.T).T,
-            apart.T,
-            _REDUCTION,
-            _MOST_STEPS,
-            preconditioner=lambda v: self._divided(v.T).T,
-        ).x.T
+        residual = right - (self._product[1] if self._product and self._product[0] is u else self._times(u))
+        left = residual.copy()
+        left[1:] -= left[:1]
+        change = self._reduce(left)
         change[1:] += change[:1]
-        return u + change, residual
+        left[1:] += left[:1]
+        self._product = u + change, right - left
+        return self._product[0], residual
+
+    def _reduce(self, residual: Array) -> Array:
+        """Return the steps of conjugate gradients for each row, and leave in `residual` what they do not remove.
+
+        That spares the next solve a product, out of the two or three that it takes.
+        """
+        change, direction, last = np.zeros_like(residual), np.zeros_like(residual), np.ones((len(residual), 1))
+        enough = _REDUCTION**2 * _inner(residual, residual) + _TINY
+        for _ in range(_MOST_STEPS):
+            going = np.flatnonzero(_inner(residual, residual) > enough)
+            if not len(going):
+                break
+            rows = slice(None) if len(going) == len(residual) else going
+            gradient = self._divided(residual[rows])
+            size = _inner(residual[rows], gradient)
+            direction[rows] = along = gradient + direction[rows] * (size / last[rows])
+            image, last[rows] = self._times(along), size
+            length = size / _inner(along, image)
+            change[rows] += length * along
+            residual[rows] -= length * image
+        return change
 
     def _times(self, u: Array) -> Array:
         total = np.zeros_like(u)
@@ -124,3 +145,8 @@ class LinearStep:
         shells = np.round(4 * np.log2(1 + radius)).astype(int)
         means: Array = (np.bincount(shells.ravel(), power.ravel()) / np.bincount(shells.ravel()).clip(1))[shells]
         return means
+
+
+def _inner(a: Array, b: Array) -> Array:
+    products: Array = np.vecdot(a, b).real[:, None]
+    return products

@@ -40,6 +40,7 @@ class Minimiser:
         self.program, self._b, self._order = program, program.rows(y), order
         self._tolerance, self._steps, self._probes = tolerance, steps, Probes(program, self._b, seed)
         self._engine: Engine = _direct(program, ACTIVE_SET_UP_TO, NEWTON_UP_TO) or ADMM(program)
+        self._start = State.cold(program, 1)
         self._states: dict[float, list[State]] = {}
         self._final: tuple[float, list[State]] | None = None
         self.tolerated = tolerance
@@ -115,7 +116,7 @@ class Minimiser:
         return np.vstack(found)
 
     def near(self, guide: Callable[[], Fit]) -> float:
-        """Return the λ at which the penalty pulls as hard as the quadratic one does in the guide."""
+        """Return the λ at which the penalty pulls as hard as the quadratic one does in the guide, and start there."""
         program, family = self.program, guide().family
         p, finest = guide().choice.p[:1], 10 / family.spectrum.s.min(initial=1)
         if p[0] == np.inf:
@@ -125,10 +126,10 @@ class Minimiser:
         lam = float(family.parameters(p)[0])
         if program.sparse is not None:
             smooth = family.reported(p[None])
-            size, length = (
-                float(smooth.solution_norm[0, 0]),
-                program.sparse(smooth.solutions()[0][:, 0] - program.prior),
-            )
+            change = smooth.solutions()[0][:, 0] - program.prior
+            size, length = float(smooth.solution_norm[0, 0]), program.sparse(change)
+            if not self.exact and not program.counts:
+                self._start = State((change / program.unit).astype(self._start.u.dtype)[None])
             lam = 2 * (lam * size) * (size / length) if length > 0 else 0.0
             # An exact solver is quickest from the side where few entries are active.
             lam *= self.step ** (_HEAD_START * self.exact)
@@ -174,7 +175,7 @@ class Minimiser:
 
     def _nearest(self, weight: float, rows: int) -> list[State]:
         if not self._states:
-            return [State.cold(self.program, rows)]
+            return [self._start.first(rows)]
         states = self._states[min(self._states, key=partial(_distance, weight))]
         return states if len(states[0].u) == rows else [state.first(rows) for state in states]
 

@@ -98,7 +98,7 @@ class Program:
         self.model, self.sparse, (self.m, self.n) = model, model.sparse, shared.A.shape
         self.counts = model.background is not None
         self.prior = np.zeros(self.n) if model.prior is None else model.prior[:, 0]
-        self._known = self.A.apply(self.prior[None])[0] * self.A.norm
+        self._known = np.zeros(self.m) if model.prior is None else self.A.apply(self.prior[None])[0] * self.A.norm
         self.equations = model.equations if model.equations and len(model.equations.target) else None
         box = model.box and (model.box[0] - self.prior, model.box[1] - self.prior)
         d = None if self.equations is None else self.equations.target - self.equations.matrix @ self.prior

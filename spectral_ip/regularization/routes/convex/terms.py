@@ -63,6 +63,8 @@ class Lengths(Term):
 
     def __init__(self, norm: GroupNorm, weight: float, box: Box | None) -> None:
         self._norm, self._box, self._weights = norm, box, weight * norm.weights
+        # A product with booleans would convert them at every step.
+        self._mask = None if norm.counted is None else norm.counted * 1.0
         self.stiffness = self.strength = max(float(self._weights.mean()), 1e-12)
         self.stiffness *= 4
 
@@ -73,10 +75,11 @@ class Lengths(Term):
         return self._norm.transpose(z)
 
     def prox(self, v: Array, rho: float) -> Array:
-        counted, threshold = self._norm.masked(v), self._weights / rho
+        counted, threshold = v if self._mask is None else v * self._mask, self._weights / rho
         share = self._norm.lengths(counted)
         np.divide(threshold, np.maximum(share, threshold + _TINY, out=share), out=share)
-        z: Array = v - counted * share
+        z: Array = np.multiply(counted, share, out=None if counted is v else counted)
+        np.subtract(v, z, out=z)
         return z if self._box is None else self._box.prox(z, rho)
 
     def resistance(self, v: Array, rho: float, changes: Array) -> Array:

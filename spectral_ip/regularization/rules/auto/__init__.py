@@ -13,7 +13,7 @@ from spectral_ip.regularization.families.solved import SolvedFamily
 from spectral_ip.regularization.families.spectrum import Spectrum
 from spectral_ip.regularization.rules.auto.hypotheses import Constants
 from spectral_ip.regularization.rules.auto.risk import Risk
-from spectral_ip.regularization.rules.auto.solved import SolvedConstants, choose_among_solves
+from spectral_ip.regularization.rules.auto.solved import SolvedConstants, choose_among_solves, searched_spectrum
 from spectral_ip.regularization.rules.base import Rule
 from spectral_ip.regularization.rules.search import Objective, first_crossing, minimize
 
@@ -47,8 +47,7 @@ class Auto(Rule):
             solved = cast(SolvedFamily, family)
             if solved.is_idle():
                 return Choice(np.zeros(1), [None])
-            coarse = solved.guide.family.coarsened(True)
-            colour = self._risk((solved.guide if coarse is None else coarse).family.spectrum).colour
+            colour = self._risk(searched_spectrum(solved.guide)).colour
             return choose_among_solves(self.name, solved, colour, self.use_noise, self.solved_constants)
         risk = self._risk(family.spectrum)
         objective = Objective(self.name, risk, family)

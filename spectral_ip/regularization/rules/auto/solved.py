@@ -7,8 +7,9 @@ import numpy as np
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.regularization.errors import ConvergenceError
 from spectral_ip.regularization.families.base import Candidates
-from spectral_ip.regularization.families.fit import Choice
+from spectral_ip.regularization.families.fit import Choice, Fit
 from spectral_ip.regularization.families.solved import Solved, SolvedFamily
+from spectral_ip.regularization.families.spectrum import Spectrum
 from spectral_ip.regularization.rules.search import Curve, Objective
 
 _HOPELESS = 15.0
@@ -65,6 +66,12 @@ class Score:
             m, gap, followed = 2 * m, np.hypot(gap, max(stated, gap / (1 - followed))), followed / 2
         crowding = -min(self._m, c.many) * share * np.log1p(-share)
         return float(m * np.log(gap / (1 - followed)) + c.crowding * crowding + c.scatter * np.log(scatter))
+
+
+def searched_spectrum(guide: Fit) -> Spectrum:
+    """Return the spectrum on which the guide's λ was chosen, perhaps a binned one. Its risk is already known."""
+    curve = guide.choice.curves[0]
+    return (curve._objective.family if isinstance(curve, Curve) else guide.family).spectrum
 
 
 def choose_among_solves(
