@@ -211,3 +211,23 @@ def test_a_chosen_penalty_and_constraints():
     assert X.norm(sol.x - TRUTH) < 0.7 * X.norm(sip.solve(F, Y).x - TRUTH)
     np.testing.assert_allclose(sip.solve(F, Y, sol.filter, penalty=sol.penalty).x, sol.x, atol=2e-3)
     assert X.integrate(sip.solve(F, Y, constraints=(X.weights, 0.66)).x) == pytest.approx(0.66)
+
+
+@pytest.mark.parametrize("prior", [0, 0.5])
+@pytest.mark.parametrize("written", [lambda v: v.round(5), lambda v: v.astype(np.float32).astype(float)])
+def test_finite_differences_of_a_simulation_that_keeps_few_digits(written, prior):
+    sol = sip.solve(sip.NonlinearOperator(lambda x: written(F(x)), X), Y, prior=prior)
+    assert X.norm(sol.x - TRUTH) < 1.3 * X.norm(sip.solve(F, Y, prior=prior).x - TRUTH)
+
+
+def test_finite_differences_far_from_the_origin():
+    J = sip.NonlinearOperator(lambda x: np.exp(x - 1e5), X).linearize(1e5 + TRUTH)
+    np.testing.assert_allclose(J.to_matrix(), np.diag(np.exp(TRUTH)), rtol=1e-3)
+
+
+def test_complex_steps_need_a_holomorphic_map():
+    holomorphic, other = (A @ sip.NonlinearOperator(f, X) for f in (np.exp, lambda x: abs(x) * np.exp(1j * x)))
+    assert X.norm(sip.solve(holomorphic, holomorphic(1j * TRUTH)).x - 1j * TRUTH) < 1e-4
+    with pytest.raises(ValueError, match=r"not holomorphic.*real=True"):
+        sip.solve(other, other(1 + TRUTH), prior=1)
+    assert X.norm(sip.solve(other, other(1 + TRUTH), prior=1, real=True).x - 1 - TRUTH) < 1e-4

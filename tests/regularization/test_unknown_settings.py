@@ -160,3 +160,8 @@ def test_without_an_svd():
     sol, exact = sip.solve(B, Y, method="golub-kahan"), sip.solve(B, Y)
     assert abs(sol.theta - exact.theta) < 2 * sol.theta_std
     assert exact.theta_std < sol.theta_std < 5 * exact.theta_std
+
+
+def test_a_pair_for_each_parameter_is_not_read_as_lower_and_upper_bounds():
+    with pytest.raises(ValueError, match="one pair for each parameter"):
+        sip.ParametricOperator(exponentials, [0.5, 5], [(0, 3), (1, 30)])

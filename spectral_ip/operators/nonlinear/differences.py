@@ -14,6 +14,8 @@ Map: TypeAlias = Callable[[Array], Array | None]
 
 _MOST_COLUMNS = 20_000
 _ATTEMPTS = 6
+_AGREED = 1e-4
+"""The relative gap between the quotients at two steps below which the steps are good."""
 
 
 def length(column: Array) -> float:
@@ -37,7 +39,7 @@ def shrinking(F: Map, x: Array, value: Array, direction: Array) -> Iterator[tupl
 
 
 def jacobian_matrix(F: Map, x: Array, value: Array, precision: float) -> Array:
-    """Return forward differences of F, whose values have this relative precision."""
+    """Return forward differences of F, whose values have at best this relative precision."""
     n, remedy = len(x), "pass jacobian=, which may return an operator"
     require_memory(4 * n * len(value), f"a Jacobian of {n:,} columns by finite differences", remedy)
     if n > _MOST_COLUMNS:
@@ -45,12 +47,45 @@ def jacobian_matrix(F: Map, x: Array, value: Array, precision: float) -> Array:
     # Above the classical √ε, since a forward map is mostly less accurate than its number format.
     relative = precision**0.4
     typical = float(np.median(np.abs(x[x != 0]))) if x.any() else _step_at_zero(F, x, value) / relative
-    columns = []
+    steps = relative * np.where(x != 0, np.abs(x), typical)
+    factor = _best_factor(F, x, value, steps)
+    relative, usual, columns = min(relative * max(factor, 1), 0.1), factor * relative * typical, []
     with progress_bar("finite differences", n, "columns") as bar:
-        for j, size in enumerate(np.abs(x[:, 0])):
-            columns.append(_column(F, x, value, j, relative * (size or typical), relative * typical, relative))
+        for j, h in enumerate(factor * steps[:, 0]):
+            columns.append(_column(F, x, value, j, h, usual, relative))
             bar.update()
     return np.hstack(columns)
+
+
+def _best_factor(F: Map, x: Array, value: Array, steps: Array) -> float:
+    """Return the factor on these steps at which a quotient agrees best with that of a step a third as long.
+
+    A simulation that rounds its results, or iterates to a tolerance, needs longer steps than its number format shows.
+    An x far from its origin needs shorter ones.
+    """
+    # Spread over all the entries, the move is as long as one of a single entry.
+    rng = np.random.default_rng(0)
+    signs = np.where(x != 0, rng.choice([-1, 1], x.shape), 1)
+    direction, gaps = steps * signs * rng.uniform(0.5, 1.5, x.shape) / np.sqrt(len(x)), {}
+    for factor in 10.0 ** np.array([0, 1, -1, 2, -2, 3, -3, 4, 5]):
+        long, short = (quotient(F, x, value, direction, h) for h in (factor, factor / np.pi))
+        if long is not None and short is not None and length(long) > 0:
+            gaps[factor] = length(long - short) / length(long)
+            if gaps[factor] < _AGREED:
+                break
+    return min((factor for factor in gaps if gaps[factor] < 0.3), key=gaps.__getitem__, default=1.0)
+
+
+def is_holomorphic(F: Map, x: Array, value: Array) -> bool:
+    """Whether F's slope along i·u is i times that along u, at some step. If no step shows a slope, it counts as so."""
+    direction = np.random.default_rng(0).uniform(0.5, 1, x.shape) * (np.abs(x).max() or 1)
+    verdict = True
+    for h, slope in shrinking(F, x, value, direction):
+        if size := length(slope):
+            across = quotient(F, x, value, 1j * direction, h)
+            if verdict := across is not None and length(across - 1j * slope) < 0.02 * size:
+                break
+    return verdict
 
 
 def _column(F: Map, x: Array, value: Array, j: int, h: float, usual: float, relative: float) -> Array:

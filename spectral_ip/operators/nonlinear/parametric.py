@@ -123,6 +123,11 @@ def _as_bounds(bounds: Any, start: Array) -> tuple[Array, Array]:
         bounds = None, None
     if not isinstance(bounds, tuple | list | np.ndarray) or len(bounds) != 2:
         raise ValueError("theta_bounds must be a pair (lower, upper), each None, a number or one for each parameter")
+    if start.size == 2 and isinstance(bounds, list) and all(isinstance(pair, tuple) for pair in bounds):
+        # SciPy's `minimize` takes them so, and with two parameters the shape does not show it.
+        raise ValueError(
+            "theta_bounds is ([the lower bounds], [the upper bounds]), not a list of one pair for each parameter"
+        )
     sides = []
     for bound, far in zip(bounds, (-np.inf, np.inf), strict=True):
         listed = [far if each is None else each for each in bound] if isinstance(bound, list | tuple) else bound

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ import numpy as np
 from spectral_ip.filters import Tikhonov, as_filter
 from spectral_ip.linalg.arrays import EPS, Array, as_array, as_count
 from spectral_ip.linalg.progress import progress_bar
+from spectral_ip.operators.nonlinear.differences import is_holomorphic
 from spectral_ip.operators.nonlinear.maps import NonlinearOperator, check_jacobian
 from spectral_ip.regularization.errors import ConvergenceError
 from spectral_ip.regularization.model.bounds import as_box
@@ -104,6 +106,20 @@ def _first_point(F: NonlinearOperator, start: Any, options: dict[str, Any]) -> P
         raise ValueError(f"at {where}: {error}") from error
 
 
+def _require_holomorphic(F: NonlinearOperator, point: Point) -> None:
+    """Refuse complex steps where no complex matrix is the derivative."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=np.exceptions.ComplexWarning):
+            holomorphic = is_holomorphic(F.attempt, point.x, point.value)
+    except TypeError:
+        holomorphic = False
+    if not holomorphic:
+        raise ValueError(
+            "x is taken to be complex, since the data, forward or the first guess are, but forward is not holomorphic. "
+            "If x is real, pass real=True. If not, make its real and imaginary parts the unknowns, and pass real=True"
+        )
+
+
 class _Iteration:
     """The steps. Two things may be changed for the first of them: x₀ to the start, and the penalty to its stand-in."""
 
@@ -145,6 +161,9 @@ class _Iteration:
             # One that is chosen stays, so that λ keeps its meaning.
             self.tangents.options["penalty"] = linear.penalty
         step = Step(self.point, linear)
+        # A second look, since at the start, as at x = 0, a part that is not holomorphic may have no slope.
+        if np.iscomplexobj(step.target) and len(self._rows) < 2:
+            _require_holomorphic(self.F, self.point)
         change, settled = self._judge(step, linear)
         t, point = self._search(step, 1.0 if settled else self._relaxation(step), settled)
         if point is None:
