@@ -125,3 +125,21 @@ def test_measured_tables(name, most, data_folder):
         else:
             errors.append(error(SpectralRegressor().fit(x[train], y[train]), x[test], y[test]))
     assert np.mean(errors) <= most
+
+
+@pytest.mark.parametrize("share", [0.03, 0.2])
+def test_a_code_for_missing_does_not_hide_its_column(share):
+    x, y, new, f = smooth(150, 2, 0.1)
+    coded = np.where(np.random.default_rng(0).random(x.shape) < share, -999, x)
+    assert error(SpectralRegressor().fit(coded, y), new, f) < 0.15
+    assert SpectralClassifier().fit(coded, y > 0).score(new, f > 0) > 0.9
+
+
+@pytest.mark.parametrize("factored_from", [100, 1100])
+def test_rare_and_outlying_targets_are_not_interpolated(factored_from, monkeypatch):
+    monkeypatch.setattr("spectral_ip.learning.fitting.task._FACTORED_FROM", factored_from)
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((900, 4))
+    rare = np.sin(2 * x[:, 0]) + x[:, 1] + 0.2 * rng.standard_normal(900) > 2.2
+    model = SpectralClassifier().fit(x[:300], rare[:300])
+    assert 1 - model.score(x[300:], rare[300:]) < rare[300:].mean()

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from spectral_ip.learning.fitting.examples import Block, distinct_rows, standardised
+from spectral_ip.learning.fitting.examples import Block, distinct_rows, spreads, standardised, without_codes
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.linalg.threads import row_blocks, thread_budget
 
@@ -156,7 +156,9 @@ def _originals(x: Array, y: Array) -> Array:
     originals, most = np.arange(len(x)), min(_MOST_COPIES, len(x) // 10)
     if most < 2:
         return originals
-    points = standardised(np.hstack([x, y]))
+    points, units = standardised(np.hstack([x, y])), spreads(x)
+    # Beside a code for "missing", all the measured values would look alike.
+    points[:, np.flatnonzero(units)] *= units[units > 0] / without_codes(x, units)[units > 0]
     shadows = points
     if points.shape[1] > _SEARCH_DIMENSIONS:
         # A tree is slow in many dimensions, and copies stay together in any projection.

@@ -20,6 +20,17 @@ def cross_validation(misfit: Array, spare: Array, count: float) -> Array:
     return np.where(spare > 1e-100, misfit / (spare.clip(1e-100) / count) ** 2, np.inf)
 
 
+def is_misled(left_out: Array, estimate: Array, sizes: Array, shared: bool) -> Array:
+    """Return for each output whether its leave-one-out error belies GCV's estimate, both in units of its squared size.
+
+    GCV takes every leverage for their mean. So it overlooks the errors of outlying examples, among which a rare class
+    or the large values of a skewed y mostly lie. That matters only if the fit then leaves much of y unexplained.
+    """
+    errors = np.array([left_out, estimate, np.full(len(sizes), 0.05)])
+    left_out, estimate, slight = pooled(errors, sizes) if shared else errors
+    return np.asarray(left_out > np.maximum(1.5 * estimate, slight))
+
+
 def steadied(error: Array, energy: Array, volume: Array, seen: Observations, free: int) -> Array:
     """Return the criterion, from the estimated test error, ⟨y, r·y⟩ and −log det r, with r = λ/(s + λ).
 

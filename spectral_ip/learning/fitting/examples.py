@@ -12,6 +12,8 @@ from spectral_ip.linalg.progress import progress_bar
 from spectral_ip.linalg.threads import each_block
 
 _POOL_ENTRIES = 2 * 10**7
+_WILD = 20
+"""A column's spread over that of its middle values, beyond which the outer ones are codes or blunders."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,6 +184,20 @@ def spreads(columns: Array) -> Array:
     sizes = magnitudes(columns)
     deviations = ((columns - columns[0]) / sizes).std(axis=0)
     return np.where(deviations > 4 * EPS, deviations * sizes, 0)
+
+
+def without_codes(columns: Array, units: Array) -> Array:
+    """Return the columns' spreads `units`, or the middle values' where a code such as −999 makes nearly all of one.
+
+    Each value counts once, since a code for "missing" may fill much of a column.
+    """
+    core = np.zeros(len(units))
+    for j, values in enumerate(map(np.unique, columns.T)):
+        if len(values) > 4:
+            cut = len(values) // 10 + 1
+            core[j] = spreads(values[cut:-cut, None])[0]
+    # Middle values that differ by rounding errors alone set no scale.
+    return np.where((units > _WILD * core) & (core > 1e-12 * units), 2 * core, units)
 
 
 def standardised(columns: Array) -> Array:

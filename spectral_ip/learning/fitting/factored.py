@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spectral_ip.learning.fitting.copies import Observations
-from spectral_ip.learning.fitting.criterion import FAINTEST, Measures, pooled
+from spectral_ip.learning.fitting.criterion import FAINTEST, Measures, is_misled, pooled
 from spectral_ip.learning.fitting.ridge import LEAST_LAM, Ridge, without
 from spectral_ip.linalg.arrays import EPS, Array, column_norms
 
@@ -17,6 +17,8 @@ _SAFE = -9
 """The decade of λ, over the trace of the Gram matrix, down to which a factor is as good as the singular system."""
 _USUAL_NOISE = 0.01
 """The noise's variance over the kernel's, where the search for λ starts."""
+_CLOSE_FIT = 1e-3
+"""That ratio, below which the leverages may differ enough to mislead GCV."""
 _REACH = 1.5
 """The decades of λ, either side of a factor's own, within which its quadratures give the criterion three digits."""
 
@@ -43,15 +45,26 @@ class Factored:
     seen: Observations | None
     shared: bool
 
-    def full_rank(self, gram: Array) -> Dual:
-        """Solve with one factor of AA* + λ for each distinct λ. The last overwrites `gram`."""
+    def full_rank(self, gram: Array, checked: bool = False) -> Dual:
+        """Solve with one factor of AA* + λ for each distinct λ. The last overwrites `gram`.
+
+        If `checked`, it also raises where the leave-one-out error belies the GCV that chose λ.
+        """
         trace = self._checked(gram.trace())
         lams = np.full(self.y.shape[1], self.lam) if self.lam else trace * 10 ** self._walk(gram, trace)
         a, b = np.empty_like(self.y), np.empty(len(lams))
         for lam in np.unique(lams):
             ridge = Ridge.of(gram if lam == lams.max() else gram.copy("F"), lam, self.constant)
             a[:, lams == lam], b[lams == lam] = ridge.solve(self.y[:, lams == lam])
+            if checked and lam * len(a) < _CLOSE_FIT * trace:
+                self._require_trust_in_gcv(ridge, a, lams == lam)
         return Dual(lams, a, b)
+
+    def _require_trust_in_gcv(self, ridge: Ridge, a: Array, outputs: Array) -> None:
+        residuals, spare = ridge.lam * a[:, outputs] / self._units[outputs], ridge.spare.clip(1e-30)
+        left_out, estimate = (column_norms(residuals / each) ** 2 for each in (spare[:, None], spare.mean()))
+        if is_misled(left_out, estimate, self._sizes[outputs], self.shared).any():
+            raise np.linalg.LinAlgError("GCV overlooks the errors of outlying examples")
 
     def low_rank(self, factor: Array) -> tuple[Dual, Array]:
         """Solve from AA* = FFᵀ and the eigenvectors of the small FᵀF. Return the degrees of freedom too."""

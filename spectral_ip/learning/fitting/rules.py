@@ -7,7 +7,7 @@ import numpy as np
 
 from spectral_ip.filters import IterativeFilter
 from spectral_ip.learning.fitting.copies import Distinct
-from spectral_ip.learning.fitting.criterion import FAINTEST, Measures, cross_validation, pooled, steadied
+from spectral_ip.learning.fitting.criterion import FAINTEST, Measures, cross_validation, is_misled, pooled, steadied
 from spectral_ip.learning.fitting.sample import Sample
 from spectral_ip.learning.morozov import Morozov, gain
 from spectral_ip.linalg.arrays import Array
@@ -34,6 +34,8 @@ class Default(Rule):
         Whether the outputs are scores of classes, with one parameter.
     leave_out : bool
         Whether the test error is estimated by leaving examples out, and not by GCV.
+    checked : bool
+        Whether it is so for those outputs at least whose choice by GCV has a much larger leave-one-out error.
     """
 
     needs: ClassVar[frozenset[str]] = frozenset({"leverages"})
@@ -41,6 +43,7 @@ class Default(Rule):
     examples: Distinct | Sample = field(repr=False)
     shared: bool = False
     leave_out: bool = False
+    checked: bool = False
 
     def error(self, family: Family) -> Criterion:
         """Return the estimate of the test error, in units of ‖y‖²."""
@@ -66,6 +69,18 @@ class Default(Rule):
         return self.bound(c.family)(c)
 
     def choose(self, family: Family) -> Choice:
+        choice = self._least(family)
+        if self.leave_out or not self.checked:
+            return choice
+        exact, chosen = replace(self, leave_out=True), family.at(choice.p[None])
+        with np.errstate(all="ignore"):
+            left_out, estimate = (rule.error(family)(chosen)[0] for rule in (exact, self))
+            misled = is_misled(left_out, estimate, sizes(family), self.shared)
+        if not misled.any():
+            return choice
+        return Choice(np.where(misled, exact._least(family).p, choice.p), choice.curves)
+
+    def _least(self, family: Family) -> Choice:
         choice = minimize(Objective(self.name, self.bound(family), family), textbook=False)
         if self.shared and len(family.spectrum.s):
             choice = Choice(choice.p.clip(1 if family.discrete else FAINTEST), choice.curves)

@@ -8,7 +8,7 @@ from scipy.spatial.distance import pdist, squareform
 from spectral_ip.filters import Filter, Tikhonov
 from spectral_ip.kernels.radial import Radial
 from spectral_ip.learning.fitting.copies import Distinct
-from spectral_ip.learning.fitting.examples import Block, Examples, first_distinct, spreads, standardised
+from spectral_ip.learning.fitting.examples import Block, Examples, first_distinct, spreads, standardised, without_codes
 from spectral_ip.learning.fitting.nystrom import Span, Stream
 from spectral_ip.learning.fitting.scales import likely_kernels
 from spectral_ip.learning.fitting.task import Score, Task
@@ -134,7 +134,7 @@ def _units(x: Array) -> Array:
     ordered = np.sort(x, axis=0)
     tame = 2 * spreads(x.clip(ordered[cut], ordered[-1 - cut]))
     units = np.where(tame > 0, np.minimum(units, tame), units)
-    return np.where(units > 0, units, np.inf)
+    return np.where(units > 0, without_codes(x, units), np.inf)
 
 
 def _with_varying_outputs(sample: Distinct) -> Distinct:

@@ -142,9 +142,13 @@ class Task:
         return Model(self.design.kernel, centers, coefficients, intercept + self.shift)
 
     @property
-    def _needs_leverages(self) -> bool:
+    def _has_leverages(self) -> bool:
         affordable = isinstance(self.design, OnSpan) or len(self.y) <= DECOMPOSED_UP_TO
-        return isinstance(self.examples, Distinct) and affordable and self.examples.observations.evenness < EVEN
+        return isinstance(self.examples, Distinct) and affordable
+
+    @property
+    def _needs_leverages(self) -> bool:
+        return self._has_leverages and self.examples.observations.evenness < EVEN
 
     def _suits_factors(self, lam: float | None) -> bool:
         """Whether Cholesky factors give the fit faster than the singular system does."""
@@ -168,7 +172,8 @@ class Task:
             (dual, dof), method = solver.low_rank(factor), "kernel gram, low rank"
         # Each distinct λ takes a factor, and each output widens the Lanczos block.
         elif lam or size > DECOMPOSED_UP_TO or outputs <= (size / 50 if shared else _FEW_OUTPUTS):
-            dual, method = solver.full_rank(design.gram()), self.method or "kernel gram, cholesky"
+            checked = lam is None and self._has_leverages
+            dual, method = solver.full_rank(design.gram(), checked), self.method or "kernel gram, cholesky"
             dof = functools.partial(design.dof, dual.lams)
         else:
             return None
@@ -177,7 +182,11 @@ class Task:
     def _solve(self, filter: Filter, rule: Rule | None, shared: bool) -> Solution:
         if filter.parameter is not None:
             return self.problem.solve(self.y, filter)
-        told = Default(self.examples, shared, self._needs_leverages) if rule is None else Counted(rule, self.examples)
+        if rule is None:
+            checked = self._has_leverages and type(filter) is Tikhonov
+            told: Rule = Default(self.examples, shared, self._needs_leverages, checked)
+        else:
+            told = Counted(rule, self.examples)
         solution = self.problem.solve(self.y, filter, told)
         positions = np.concatenate([fit.choice.p for fit in solution.fits])
         if not shared or (positions == positions[0]).all():
