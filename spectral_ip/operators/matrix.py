@@ -70,8 +70,13 @@ class MatrixOperator(Operator):
             return np.ascontiguousarray(pairs).view(complex)
         if getattr(self.matrix, "format", None) == "csr" and self.matrix.nnz >= 2 * STRIP_ENTRIES:
             return self._strips.transpose_times(block) if transposed else self._strips.times(block)
-        product: Array = (self.matrix.T if transposed else self.matrix) @ block
+        product: Array = (self._transposed if transposed else self.matrix) @ block
         return product
+
+    @cached_property
+    def _transposed(self) -> Any:
+        # SciPy takes half as long to make this view as to multiply by 100,000 entries.
+        return self.matrix.T
 
     @cached_property
     def _strips(self) -> Strips:
@@ -79,7 +84,7 @@ class MatrixOperator(Operator):
 
     def __getstate__(self) -> dict[str, Any]:
         # Pickled, the strips would be a second and a third copy.
-        return {name: value for name, value in vars(self).items() if name != "_strips"}
+        return {name: value for name, value in vars(self).items() if name not in ("_strips", "_transposed")}
 
     def squared_matmat(self, block: Array) -> Array:
         sums: Array = (abs(self.matrix).power(2) if sparse.issparse(self.matrix) else squared(self.matrix)) @ block

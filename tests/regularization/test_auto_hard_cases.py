@@ -228,3 +228,11 @@ def test_an_image_whose_noise_was_smoothed_by_interpolation(width, boundary):
     y = A @ x + 0.01 * noise / noise.std()
     best = np.linalg.norm(sip.path(A, y, parameters=np.logspace(0, -8, 17)).x - x[..., None], axis=(0, 1)).min()
     assert np.linalg.norm(sip.solve(A, y).x - x) < 2 * best
+
+
+def test_a_prior_of_zeros_with_a_derivative_penalty_changes_little():
+    t = np.linspace(0, 1, 30)
+    A, x = np.exp(-((np.linspace(0, 1, 60)[:, None] - t) ** 2) / 0.01), np.exp(-((t - 0.5) ** 2) / 0.02)
+    y = (A @ x + 0.01 * np.std(A @ x) * np.random.default_rng(0).standard_normal((8, 60))).T
+    found = sip.solve(A, y, penalty=np.diff(np.eye(30), axis=0), prior=np.zeros(30)).x
+    assert np.linalg.norm(found.T - x, axis=1).max() < 0.05 * np.linalg.norm(x)

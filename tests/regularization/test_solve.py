@@ -1,6 +1,8 @@
+import gc
 import pickle
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -188,3 +190,16 @@ def test_import_loads_only_numpy_and_scipy():
     heavy = {"sympy", "mpmath", "matplotlib", "sklearn", "numba", "tqdm"}
     code = f"import sys, spectral_ip; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("options", [{}, {"penalty": np.diff(np.eye(20), axis=0)}, {"bounds": (0, None)}], ids=range(3))
+def test_an_operator_is_freed_with_its_solution(options):
+    A = sip.asoperator(np.tri(20))
+    alive = weakref.ref(A)
+    gc.disable()
+    try:
+        sip.solve(A, np.arange(20) + normal(0, 20), **options)
+        del A
+        assert alive() is None
+    finally:
+        gc.enable()

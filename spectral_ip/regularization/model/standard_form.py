@@ -1,5 +1,6 @@
 """The one transformation that takes in a quadratic penalty and unpenalised terms."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -123,6 +124,12 @@ class StandardForm:
         if name not in self._kept:
             self._kept[name] = make()
         return cast(T, self._kept[name])
+
+    def detached(self) -> "StandardForm":
+        """Return a copy for something `kept` to hold. A circle of references would keep the matrix in memory."""
+        twin = copy.copy(self)
+        twin._kept = {}
+        return twin
 
     @cached_property
     def repeats(self) -> Repeats:

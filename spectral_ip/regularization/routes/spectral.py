@@ -23,6 +23,8 @@ class Spectral(Route):
     def fit(self, request: Request, data: Data) -> Fit:
         form = data.model.form
         system = form.system
-        vectors = form.kept("vectors", lambda: Vectors(form, replace(form.operator.svd(), cutoff=system.cutoff)))
+        vectors = form.kept(
+            "vectors", lambda: Vectors(form.detached(), replace(form.operator.svd(), cutoff=system.cutoff))
+        )
         batch = max(_BATCH_ENTRIES // max(len(system.sigma), 1), 1)
         return fitted(request, Expansion.exact(data.columns(slice(batch)), system, vectors))

@@ -34,11 +34,9 @@ class Eigen(Route):
 
     def fit(self, request: Request, data: Data) -> Fit:
         form = data.model.form
-        vectors = form.kept("eigenvectors", lambda: Vectors(form, _whole_system(form.operator, request)))
+        vectors = form.kept("eigenvectors", lambda: Vectors(form.detached(), _whole_system(form.operator, request)))
         if request.filter.parameter == 0 and vectors.system.sigma.min() < 17 * EPS * vectors.system.norm:
-            raise ValueError(
-                "the operator is singular, so λ must be positive; Tikhonov(0) gives the least-norm solution"
-            )
+            raise ValueError("the operator is singular, so λ must be positive; Tikhonov(0) gives the least norm")
         batch = data.columns(slice(max(_BATCH_ENTRIES // len(vectors.system.sigma), 1)))
         return resolved(request, Expansion.exact(batch, vectors.system, vectors), whole=True)
 

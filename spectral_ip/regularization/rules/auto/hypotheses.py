@@ -81,9 +81,9 @@ def signals(bands: Bands, c: Constants, stated: bool) -> Shapes:
     """Return the shapes of the signal, given whether a noise level is stated."""
     spectrum, of_x, of_y, white = bands.spectrum, bands.x.T, bands.y.T * bands.inside, bands.white
     sources = np.exp(_SOURCES @ [np.log(spectrum.s), -np.log(spectrum.ranks)])
-    # A prior is often a smoothed solution, such as the blurred image, which leaves the strongest directions empty.
+    # A prior is often a smoothed solution, such as the blurred image, which leaves the strongest directions faint.
     cuts = _CUTS[: len(_CUTS) * (bands.portrait.data.model.prior is not None)]
-    corrections = (sources[:3, None] * ((1 - spectrum.s) / (spectrum.s + cuts)) ** 2).reshape(-1, len(spectrum.s))
+    corrections = (sources[:3, None] * ((1.03 - spectrum.s) / (spectrum.s + cuts)) ** 2).reshape(-1, len(spectrum.s))
     # Where the noise is in proportion to the data, the weights give the signal one size in all the strong directions.
     unevenness = bands.portrait.unevenness
     plateaus = (spectrum.s / (spectrum.s + _CORNERS[: len(_CORNERS) * (unevenness > 0)])) ** _STEEPNESS
