@@ -46,6 +46,48 @@ def test_outliers_that_an_integral_could_fit():
     assert relative_error(found.x, x) < 0.1
 
 
+@pytest.mark.parametrize("fill", [-9999, 1e20, 9.97e36])
+def test_fill_values_of_any_size(fill):
+    clean = A @ PEAK + 0.01 * normal(0, N)
+    found = sip.solve(A, np.where(np.isin(np.arange(N), [5, 22]), fill, clean), misfit="robust")
+    assert relative_error(found.x, PEAK) < 1.5 * relative_error(sip.solve(A, clean).x, PEAK)
+
+
+@pytest.mark.parametrize(("m", "n", "every"), [(7, 1, 7), (40, 3, 5)])
+def test_outliers_that_raise_every_residual(m, n, every):
+    M, wild = np.vander(np.linspace(-1, 1, m), n), np.arange(m) % every == 2
+    y = M @ np.ones(n) + 0.05 * normal(0, m) + 7 * wild
+    assert sip.solve(M, y, misfit="robust").x == pytest.approx(np.linalg.lstsq(M[~wild], y[~wild])[0], abs=1e-3)
+
+
+def tail(n):
+    lag = np.arange(n)[:, None] - np.arange(n)
+    return np.exp(-np.abs(lag) / 6) * (lag >= 0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_doubt_does_not_spread_from_the_end_of_a_record(seed):
+    exact = tail(120) @ np.linspace(0, 1, 120) ** 2
+    found = sip.solve(tail(120), exact + 2e-3 * exact.std() * normal(seed, 120), misfit="robust")
+    assert (found.robust_weights[:-3] == 1).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_spikes_that_a_smooth_fit_cannot_predict_are_no_outliers(seed):
+    x = 1.0 * (np.arange(120) % 37 == 20)
+    y = tail(120) @ x + 2e-3 * (tail(120) @ x).std() * normal(seed, 120)
+    plain, robust = (sip.solve(tail(120), y, penalty=sip.Sparsity(), misfit=misfit).x for misfit in (None, "robust"))
+    assert relative_error(robust, x) < 1.3 * relative_error(plain, x)
+
+
+def test_outliers_that_total_variation_could_fit_are_told_from_edges():
+    y = STEP + 0.02 * normal(0, N)
+    y[[7, 24, 45]] += 2, -2, 1.5
+    found = sip.solve(np.eye(N), y, misfit="robust", penalty=sip.TotalVariation())
+    assert np.flatnonzero(found.robust_weights < 0.5).tolist() == [7, 24, 45]
+    assert relative_error(found.x, STEP) < 0.03
+
+
 def test_hot_pixels():
     test = sip.problems.deblur(48, 1.5)
     clean, hot = test.operator @ test.solution + 0.003 * normal(0, 48, 48), normal(1, 48, 48) > 1.65
