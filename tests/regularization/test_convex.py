@@ -7,6 +7,7 @@ import pickle
 import numpy as np
 import pytest
 import scipy.optimize
+import scipy.sparse.linalg
 from enrolled import normal, relative_error
 from sklearn.linear_model import Lasso
 
@@ -61,6 +62,43 @@ def test_every_combination_of_terms(penalty, W, counts, box, total, engine):
     assert (found.method == "admm") == (engine == "admm")
     assert relative_error(found.x, by_slsqp(W, 0.5, counts, box, total)) < 1e-4
     assert found.solution_norm == pytest.approx(np.abs(W @ found.x).sum())
+
+
+@pytest.mark.parametrize("variant", ["sparse", "matrix-free", "complex", "batch", "integers", "golub-kahan"])
+@pytest.mark.parametrize(
+    "terms",
+    [
+        {"penalty": sip.TotalVariation()},
+        {"penalty": sip.Sparsity(D2), "misfit": "robust"},
+        {"penalty": "auto", "bounds": (0, 20)},
+        {"penalty": sip.Penalties(D1, np.eye(N), weights=[1, 0.1]), "bounds": (0, 20)},
+        {"constraints": (np.ones(N), 170)},
+    ],
+    ids=range(5),
+)
+def test_the_form_of_the_input_does_not_matter(terms, variant):
+    y, phases = np.round(Y).clip(0), np.exp(1j * np.arange(30))
+    changes = {
+        "sparse": {"A": scipy.sparse.csr_array(A)},
+        "matrix-free": {"A": scipy.sparse.linalg.LinearOperator(A.shape, A.dot, A.T.dot, dtype=float)},
+        "complex": {"A": phases[:, None] * A, "y": phases * y, "real": "bounds" in terms},
+        "batch": {"y": np.c_[y, 0 * y]},
+        "integers": {"y": y.astype(np.uint8)},
+        "golub-kahan": {"method": "golub-kahan"},
+    }[variant]
+    if variant == "complex" and terms.get("penalty") == "auto":
+        # Twice as many real data change the choice, so the same penalty is given.
+        terms = terms | {"penalty": D1}
+    given = {"A": A, "y": y, "filter": sip.Tikhonov(0.5)} | terms
+    found = sip.solve(**given | changes).x
+    assert relative_error(found.reshape(N, -1)[:, 0], sip.solve(**given).x) < 2e-3
+
+
+@pytest.mark.parametrize("penalty", [sip.TotalVariation(), D1], ids=range(2))
+def test_counts_in_a_channel_that_nothing_reaches(penalty, engine):
+    options = {"filter": sip.Tikhonov(0.5), "misfit": "poisson", "penalty": penalty}
+    found = sip.solve(np.r_[A, np.zeros((1, N))], np.r_[COUNTS, 4], **options)
+    assert relative_error(found.x, sip.solve(A, COUNTS, **options).x) < 1e-3
 
 
 def test_lasso_and_its_degrees_of_freedom(engine):

@@ -9,10 +9,12 @@ from scipy.special import gammaln, kl_div
 
 from spectral_ip.filters import ARRAYS, Filter, Namespace
 from spectral_ip.linalg.arrays import Array, as_array, as_count
+from spectral_ip.operators import Operator
 from spectral_ip.spaces import CoordinateSpace
 
 LEAST_VARIANCE = 0.5
 """What is added to a count to give its variance, so that an empty channel does not pass for exact."""
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +68,15 @@ def require_counts(y: Array) -> None:
             f"y has {negative} negative counts, the least being {y.min():g}. Pass the counts as they were measured, "
             "and give a background as Poisson(background=b) in place of subtracting it"
         )
+
+
+def with_stray_counts(background: Array, A: Operator, y: Array) -> Array:
+    """Return the background, taking in any counts in channels that no x reaches. Their deviance would be infinite."""
+    stray = (background == 0) & y.any(axis=1, keepdims=True)
+    if stray.any():
+        images = np.abs(A.matmat(np.random.default_rng(0).uniform(1, 2, (A.shape[1], 1))))
+        stray &= images <= _ROUNDING * images.max()
+    return np.where(stray, y.mean(axis=1, keepdims=True), background) if stray.any() else background
 
 
 def deviance(y: Array, means: Array) -> float:

@@ -12,7 +12,7 @@ from spectral_ip.operators.checks import require_true_adjoint
 from spectral_ip.operators.finite_rank import gather
 from spectral_ip.regularization.model.bounds import as_box, nonnegative
 from spectral_ip.regularization.model.constraints import Equations
-from spectral_ip.regularization.model.counts import Poisson, RichardsonLucy, require_counts
+from spectral_ip.regularization.model.counts import Poisson, RichardsonLucy, require_counts, with_stray_counts
 from spectral_ip.regularization.model.group_norm import GroupNorm, SparsePenalty
 from spectral_ip.regularization.model.noise import white_space
 from spectral_ip.regularization.model.penalties import Penalties
@@ -135,6 +135,8 @@ class Model:
         """Return the model that takes these data. Real unknowns with complex data need their parts split."""
         if self.background is not None:
             require_counts(y)
+            background = with_stray_counts(self.background, self.operator, y)
+            return self if background is self.background else replace(self, background=background)
         if self.split or not self.real or y.dtype.kind != "c":
             return self
         form = self.form.kept("split", lambda: _split(self.form.weighted, self.form.penalty_operator, self.form.terms))

@@ -112,7 +112,7 @@ class Equal(Term):
         return rows
 
     def prox(self, v: Array, rho: float) -> Array:
-        return np.broadcast_to(self._target, v.shape)
+        return np.broadcast_to(self._target.astype(v.dtype), v.shape)
 
     def resistance(self, v: Array, rho: float, changes: Array) -> Array:
         return changes
