@@ -88,6 +88,12 @@ def test_outliers_that_total_variation_could_fit_are_told_from_edges():
     assert relative_error(found.x, STEP) < 0.03
 
 
+def test_outliers_on_a_slope_that_total_variation_follows_point_by_point():
+    x = np.sin(np.arange(50) / 8)
+    y = x + 0.02 * normal(0, 50) + 2 * np.isin(np.arange(50), [9, 30])
+    assert relative_error(sip.solve(np.eye(50), y, misfit="robust", penalty=sip.TotalVariation()).x, x) < 0.05
+
+
 def test_hot_pixels():
     test = sip.problems.deblur(48, 1.5)
     clean, hot = test.operator @ test.solution + 0.003 * normal(0, 48, 48), normal(1, 48, 48) > 1.65

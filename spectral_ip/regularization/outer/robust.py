@@ -160,6 +160,9 @@ class _Cleaning:
     def _is_simpler(self, changed: int) -> bool:
         """Return whether the cleaned data have the lower Cp, at one λ, with each datum changed counted as a term."""
         fit = self._fit_by(Auto(use_noise=False))
+        if fit.chosen.dof.item() > _MOST_FITTED * fit.chosen.m:
+            # Such a fit would follow anything, so the stand-in's verdict stands.
+            return True
         given = self._fit_by(None, fit.parameters[0], self._y)
         left, more = (
             column_norms((y - one.model.predict(*one.solutions)) * self._roots)[0] + self._least
