@@ -1,7 +1,6 @@
 """The spectra that the true solution and the noise may have: a variance for each band of frequencies."""
 
 from dataclasses import replace
-from functools import reduce
 from itertools import product
 from typing import NamedTuple
 
@@ -42,12 +41,13 @@ def frames(X: CoordinateSpace) -> list[Array]:
     """Return the arrays w for which x/w may have those spectra.
 
     They are stated for the entries of x: in orthonormal coordinates a prior would swell where the nodes crowd. On a
-    logarithmic grid x may also be a density that is smooth per decade, so that t·x has them.
+    logarithmic grid x may also be a density that is smooth per decade, so that the mass of each cell has them. In a
+    space whose own measure is per decade, that says nothing new.
     """
     ones = np.ones(X.shape)
-    if isinstance(X, FunctionSpace) and any(side.kind == "log" for side in X.grid.sides):
-        along = (1 / side.nodes if side.kind == "log" else np.ones(side.n) for side in X.grid.sides)
-        return [ones, reduce(np.multiply.outer, along)]
+    logarithmic = isinstance(X, FunctionSpace) and any(side.kind == "log" for side in X.grid.sides)
+    if logarithmic and X.weights is not None and X.weights.max() > 10 * X.weights.min():
+        return [ones, 1 / X.weights]
     return [ones]
 
 
