@@ -5,10 +5,10 @@ from typing import Any
 
 from spectral_ip.filters import Tikhonov
 from spectral_ip.linalg.arrays import Array
-from spectral_ip.regularization.errors import ConvergenceError
 from spectral_ip.regularization.families.fit import Fit
 from spectral_ip.regularization.model.counts import LEAST_VARIANCE
 from spectral_ip.regularization.problem import Problem
+from spectral_ip.regularization.routes.base import first_settled_or_not
 from spectral_ip.regularization.rules import Rule
 
 _LEAST_VARIANCE = 0.05
@@ -26,9 +26,4 @@ def quadratic_fit(problem: Problem, y: Any, rule: Rule) -> Fit:
     if model.background is not None:
         counts = Y.block(y, "y")[0]
         model, y = model.with_variances(counts + LEAST_VARIANCE), Y.element(counts - model.background, True)
-    try:
-        return next(type(problem)(model.relaxed(), problem.settings).fits(y, Tikhonov(), rule))
-    except ConvergenceError as error:
-        if not isinstance(error.solution, Fit):
-            raise
-        return error.solution
+    return first_settled_or_not(type(problem)(model.relaxed(), problem.settings).fits(y, Tikhonov(), rule))

@@ -8,7 +8,6 @@ import numpy as np
 
 from spectral_ip.filters import Filter, IteratedTikhonov, Tikhonov
 from spectral_ip.linalg.arrays import Array, column_norms, squared
-from spectral_ip.regularization.errors import ConvergenceError
 from spectral_ip.regularization.families.base import Candidates
 from spectral_ip.regularization.families.fit import Fit
 from spectral_ip.regularization.families.solved import SolvedFamily
@@ -16,7 +15,7 @@ from spectral_ip.regularization.iterations import Iterate
 from spectral_ip.regularization.model.model import Model
 from spectral_ip.regularization.path import Path
 from spectral_ip.regularization.problem import FilterLike, Problem, RuleLike
-from spectral_ip.regularization.routes.base import Settings
+from spectral_ip.regularization.routes.base import Settings, first_settled_or_not
 from spectral_ip.regularization.rules import GCV, Auto, Rule
 from spectral_ip.regularization.solution import Solution
 from spectral_ip.spaces import coordinates
@@ -249,12 +248,7 @@ class _Cleaning:
         # Further passes take the filter's own bias out of the residual.
         filter = IteratedTikhonov(lam, 3) if model.is_quadratic and not model.form.implicit else Tikhonov(lam)
         y = self._problem.operator.codomain.element(self._cleaned if data is None else data, True)
-        try:
-            return next(self._problem.fits(y, filter, rule))
-        except ConvergenceError as error:
-            if not isinstance(error.solution, Fit):
-                raise
-            return error.solution
+        return first_settled_or_not(self._problem.fits(y, filter, rule))
 
 
 class _Steps:

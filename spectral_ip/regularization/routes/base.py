@@ -118,3 +118,13 @@ def settled(fit: Fit) -> Fit:
     if fit.unsettled and not fit.choice.failures:
         raise ConvergenceError(fit.unsettled, fit)
     return fit
+
+
+def first_settled_or_not(fits: Iterator[Fit]) -> Fit:
+    """Return the first fit, or its last iterate if it does not settle. That serves where it only guides another."""
+    try:
+        return next(fits)
+    except ConvergenceError as error:
+        if not isinstance(error.solution, Fit):
+            raise
+        return error.solution

@@ -1,7 +1,5 @@
 """The spectra of the true solution and of the noise, weighed as the default rule weighs its own hypotheses."""
 
-from itertools import product
-
 import numpy as np
 
 from spectral_ip.linalg.arrays import Array
@@ -9,11 +7,9 @@ from spectral_ip.regularization.families import binning
 from spectral_ip.regularization.families.expansion import Expansion
 from spectral_ip.regularization.rules.auto.bands import Bands
 from spectral_ip.regularization.rules.auto.evidence import Evidence
-from spectral_ip.regularization.rules.auto.hypotheses import Shapes, noise_priors, stacked
+from spectral_ip.regularization.rules.auto.hypotheses import Shapes, noise_priors, source_conditions, stacked
 from spectral_ip.regularization.uncertainty import priors
 
-_SOURCES = np.array(list(product((1, 1.5, 2), (0, 1, 2, 4))))[1:]
-"""The powers of s and of 1/rank in the signal's variance, for an x that is smooth in the operator's own sense."""
 _ODDS = 20
 
 
@@ -67,7 +63,7 @@ def follows_the_operator(expansion: Expansion) -> bool:
     bands = _bands(expansion)
     spectrum = bands.spectrum
     of_x = priors.of_solution(bands.x.shape[1], spectrum.m)
-    sources = bands.mean(np.exp(_SOURCES @ [np.log(spectrum.s), -np.log(spectrum.ranks)]))
+    sources = bands.mean(source_conditions(spectrum)[1:])
     against = np.log(np.exp(of_x.priors).sum() / len(sources) / _ODDS)
     signals = stacked(bands, 1e-34, (of_x.priors, of_x.rows @ bands.x.T), (against, sources))
     drawn = Evidence(bands, signals, _noises(bands), spectrum.noise, priors.CONSTANTS).draw().signal_shape

@@ -72,9 +72,10 @@ def error(propagation: Propagation) -> Spread:
 
 
 def _error(propagation: Propagation) -> Spread:
-    if _left_out(propagation) < 1e-6:
+    left_out = _left_out(propagation)
+    if left_out < 1e-6:
         return propagation.noise(None)
-    if _left_out(propagation) < _NEARLY_LEAST_SQUARES and propagation.fit.family.linear:
+    if left_out < _NEARLY_LEAST_SQUARES and propagation.fit.family.linear:
         return _from_least_squares(propagation)
     evidenced = Evidenced(propagation.fit)
     weighed = evidenced.weighed()

@@ -10,12 +10,11 @@ from spectral_ip.linalg.arrays import Array
 from spectral_ip.linalg.progress import progress_bar
 from spectral_ip.linalg.threads import blas_for
 from spectral_ip.operators.decompose import is_small
-from spectral_ip.regularization.errors import ConvergenceError
 from spectral_ip.regularization.families.fit import Fit, Sensitivity
 from spectral_ip.regularization.families.solved import SolvedFamily, SteppedFamily
 from spectral_ip.regularization.model.counts import LEAST_VARIANCE, RichardsonLucy
 from spectral_ip.regularization.model.model import Data, Model
-from spectral_ip.regularization.routes.base import Request, Route
+from spectral_ip.regularization.routes.base import Request, Route, first_settled_or_not
 from spectral_ip.regularization.routes.convex.minimiser import Minimiser
 from spectral_ip.regularization.routes.convex.program import Program
 from spectral_ip.regularization.routes.convex.richardson_lucy import Steps
@@ -88,12 +87,7 @@ def _relaxed(request: Request, data: Data) -> Fit:
     model = data.model
     filter = request.filter.at(None) if request.filter.passes and not model.form.implicit else Tikhonov()
     y = data.y if model.background is None else data.y - model.background
-    try:
-        return next(replace(request.guided(), filter=filter, columns=1).fits(Data.of(model.relaxed(), y)))
-    except ConvergenceError as error:
-        if not isinstance(error.solution, Fit):
-            raise
-        return error.solution
+    return first_settled_or_not(replace(request.guided(), filter=filter, columns=1).fits(Data.of(model.relaxed(), y)))
 
 
 def _relaxed_counts(request: Request, data: Data) -> Fit:

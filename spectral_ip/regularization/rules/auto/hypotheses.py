@@ -12,6 +12,7 @@ import numpy as np
 
 from spectral_ip.linalg.arrays import Array
 from spectral_ip.operators.frequencies import EDGES
+from spectral_ip.regularization.families.spectrum import Spectrum
 from spectral_ip.regularization.rules.auto.bands import Bands
 
 
@@ -80,7 +81,7 @@ _SMOOTH_Y = tuple(product((1, 4), (1, 2), (0, 300)))
 def signals(bands: Bands, c: Constants, stated: bool) -> Shapes:
     """Return the shapes of the signal, given whether a noise level is stated."""
     spectrum, of_x, of_y, white = bands.spectrum, bands.x.T, bands.y.T * bands.inside, bands.white
-    sources = np.exp(_SOURCES @ [np.log(spectrum.s), -np.log(spectrum.ranks)])
+    sources = source_conditions(spectrum)
     # A prior is often a smoothed solution, such as the blurred image, which leaves the strongest directions faint.
     cuts = _CUTS[: len(_CUTS) * (bands.portrait.data.model.prior is not None)]
     corrections = (sources[:3, None] * ((1.03 - spectrum.s) / (spectrum.s + cuts)) ** 2).reshape(-1, len(spectrum.s))
@@ -108,6 +109,12 @@ def signals(bands: Bands, c: Constants, stated: bool) -> Shapes:
         (c.chosen_smooth + large, smooth(_SMOOTH_Y, len(of_y)) @ of_y),
         (c.units + large + graded, bands.mean(collinear)),
     )
+
+
+def source_conditions(spectrum: Spectrum) -> Array:
+    """Return a row of variances sᵃ·rank⁻ᵖ for each x that is smooth in the operator's own sense. The first is white."""
+    variances: Array = np.exp(_SOURCES @ [np.log(spectrum.s), -np.log(spectrum.ranks)])
+    return variances
 
 
 def noises(bands: Bands, c: Constants) -> Shapes:
